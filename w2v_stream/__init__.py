@@ -1,0 +1,1 @@
+"""A streaming item2vec recommender."""

@@ -1,0 +1,1 @@
+"""What comes in: tables, files, Kafka records and the simulator, all decoded to the same batches."""

@@ -1,0 +1,23 @@
+"""What a model reports about itself."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Counts since the model was created, and recent means. A mean is NaN until there is something to average."""
+
+    events: int
+    items: int
+    evicted_items: int
+    open_sessions: int
+    noise_rebuilds: int
+    loss: float
+    predictions: int
+    """Sampled events that were predicted before they were learnt. The figures below are over the recent ones."""
+    hit_rate: float
+    reciprocal_rank: float
+    trending_hit_rate: float
+    trending_reciprocal_rank: float
+    coverage: float
+    """Share of the items that those predictions recommended."""

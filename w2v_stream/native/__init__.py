@@ -1,0 +1,1 @@
+"""Building blocks of the kernels, which know nothing about recommending."""
