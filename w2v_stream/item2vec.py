@@ -1,0 +1,72 @@
+"""The model as a library: learn from tables and lists, ask snapshots, save and load."""
+
+import threading
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.tables import batches_of
+from w2v_stream.learning.model import Model
+from w2v_stream.learning.settings import ModelSettings
+from w2v_stream.learning.stats import Stats
+from w2v_stream.retrieval.snapshot import Snapshot
+from w2v_stream.storage.folder import ModelFolder
+from w2v_stream.storage.state import State
+from w2v_stream.validation import validated
+
+
+class Item2Vec:
+    """Item vectors that keep learning. Threads may share one: their calls take turns.
+
+    The keyword arguments are the fields of `ModelSettings`.
+
+    >>> model = Item2Vec(dim=32).learn([["tent", "stove"], ["tent", "stove", "mat"]])
+    >>> sorted(item for item, score in model.snapshot().similar("tent"))
+    ['mat', 'stove']
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self._state = State(Model(validated(ModelSettings, settings)))
+        self._lock = threading.Lock()
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self._state.model.settings
+
+    def learn(self, events: Any, **columns: str) -> Self:
+        """Learn from a Polars, pandas or Arrow table, a list of events, or a list of sessions that are lists of ids.
+
+        Name the columns that are not recognised: `learn(table, item="sku", session="visit")`.
+        """
+        for batch in batches_of(events, validated(Mapping, columns)):
+            with self._lock:
+                self._state.model.learn(batch)
+        return self
+
+    def snapshot(self) -> Snapshot:
+        """An immutable copy to query, which later learning does not change."""
+        with self._lock:
+            return self._state.model.snapshot()
+
+    def counts(self) -> dict[str, int]:
+        """How many events of each item were learnt."""
+        with self._lock:
+            return self._state.model.counts()
+
+    def stats(self) -> Stats:
+        with self._lock:
+            return self._state.model.stats()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model folder. `path` is new, empty, or holds a saved model, which is replaced."""
+        with self._lock:
+            ModelFolder(Path(path)).save(self._state)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], **settings: Any) -> Self:
+        """Open a saved model or a learner's folder. `settings` changes those that may change, such as `workers`."""
+        loaded = cls.__new__(cls)
+        loaded._state = ModelFolder(Path(path)).load(settings)
+        loaded._lock = threading.Lock()
+        return loaded

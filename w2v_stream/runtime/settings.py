@@ -1,0 +1,145 @@
+"""Every setting of the services. Flags win over `W2V_*` variables, which win over the TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+
+from w2v_stream.errors import InputError
+from w2v_stream.events.mapping import Mapping
+from w2v_stream.learning.settings import ModelSettings
+from w2v_stream.validation import validated
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+Commas = BeforeValidator(_split_commas)
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+Address = Annotated[str, Field(pattern=r"^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d{1,5}$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class KafkaSettings(Section):
+    servers: Annotated[list[Address], NoDecode, Commas] = []
+    topics: Annotated[list[Name], NoDecode, Commas, Field(min_length=1)] = ["events"]
+    group: str | None = None
+    on_expired: Literal["earliest", "stop"] = "earliest"
+    max_reject_share: float = Field(0.9, gt=0, le=1)
+    api_version: Annotated[str, Field(pattern=r"^\d+(\.\d+){1,2}$")] | None = None
+    tls: bool = False
+    tls_ca: FilePath | None = None
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_key_password: SecretStr | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        if len({bool(self.sasl), bool(self.username), bool(self.password)}) > 1:
+            raise ValueError("sasl, username and password go together")
+        if (self.tls_ca or self.tls_cert or self.tls_key) and not self.tls:
+            raise ValueError("certificates are given, but tls is not true")
+        return self
+
+    def client_options(self) -> dict[str, Any]:
+        """How kafka-python's consumer and producer reach the brokers."""
+        if not self.servers:
+            raise InputError("no Kafka broker is named: give --kafka HOST:PORT, or set kafka.servers")
+        return {
+            "bootstrap_servers": self.servers,
+            "api_version": self.api_version and tuple(map(int, self.api_version.split("."))),
+            "security_protocol": ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT"),
+            "ssl_cafile": self.tls_ca and str(self.tls_ca),
+            "ssl_certfile": self.tls_cert and str(self.tls_cert),
+            "ssl_keyfile": self.tls_key and str(self.tls_key),
+            "ssl_password": self.tls_key_password and self.tls_key_password.get_secret_value(),
+            "sasl_mechanism": self.sasl,
+            "sasl_plain_username": self.username,
+            "sasl_plain_password": self.password and self.password.get_secret_value(),
+        }
+
+
+class RedisSettings(Section):
+    url: SecretStr | None = None
+
+
+class LearnerSettings(Section):
+    checkpoint_seconds: Seconds = 30
+    publish_seconds: Seconds = 1
+    take_over: bool = False
+    metrics_host: str = "127.0.0.1"
+    metrics_port: Port = 9108
+
+
+class ApiSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8000
+    key: Annotated[SecretStr, Field(min_length=16)] | None = None
+    max_k: int = Field(1000, ge=20)
+    max_list: int = Field(2000, ge=1)
+    max_body_bytes: int = Field(1 << 20, ge=1024)
+
+
+class Settings(BaseSettings):
+    """docs/configuration.md says what each setting does."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="W2V_", env_nested_delimiter="_", env_nested_max_split=1, env_ignore_empty=True, frozen=True
+    )
+
+    name: Name = "default"
+    folder: Path = Path("w2v-model")
+    model: ModelSettings = ModelSettings()
+    columns: Mapping = Mapping()
+    kafka: KafkaSettings = KafkaSettings()
+    redis: RedisSettings = RedisSettings()
+    learner: LearnerSettings = LearnerSettings()
+    api: ApiSettings = ApiSettings()
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Join the three sources. `flags` is nested like the file, and None in it stands for a flag not given."""
+    return validated(Settings, _merged(_merged(_from_file(config), _from_variables()), flags))
+
+
+def _from_file(config: Path | None) -> dict[str, Any]:
+    try:
+        return tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the config {config}: {error}") from None
+
+
+def _from_variables() -> dict[str, Any]:
+    # The library passes over a variable that matches no section, which would hide a slip of the pen.
+    for variable in os.environ:
+        section, _, key = variable.removeprefix("W2V_").lower().partition("_")
+        field = Settings.model_fields.get(section)
+        if variable.startswith("W2V_") and (field is None or bool(key) != isinstance(field.default, BaseModel)):
+            raise InputError(f"unknown setting {variable!r} in the environment")
+    try:
+        return EnvSettingsSource(Settings)()
+    except SettingsError as error:
+        raise InputError(f"a W2V_ variable cannot be read: {error}") from None
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict):
+            below = base.get(key, {})
+            merged[key] = _merged(below, value) if isinstance(below, dict) else below
+        elif value is not None:
+            merged[key] = value
+    return merged

@@ -1,0 +1,118 @@
+"""A model folder: two checkpoints, a snapshot and a lock. A saved model and a learner's state are both one."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from w2v_stream.errors import StorageError
+from w2v_stream.learning.model import Model
+from w2v_stream.learning.settings import ModelSettings
+from w2v_stream.storage import archive
+from w2v_stream.storage.blocks import Arrays, DamagedError, Manifest
+from w2v_stream.storage.snapshots import FolderStore, Head
+from w2v_stream.storage.state import About, Progress, State
+from w2v_stream.validation import validated
+
+log = logging.getLogger(__name__)
+
+_CHECKPOINT = re.compile(r"checkpoint-(\d+)\.w2v")
+_NOT_FOREIGN = re.compile(r"(checkpoint-\d+|snapshot)\.(w2v|partial)|w2v\.lock|lost\+found|\.DS_Store")
+
+
+class ModelFolder:
+    """Anyone may read at any time. A writer holds `locked()`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.snapshots = FolderStore(path)
+        self._damaged: set[Path] = set()
+
+    def checkpoints(self) -> list[Path]:
+        """Newest first."""
+        return sorted((entry for entry in self._entries() if _CHECKPOINT.fullmatch(entry.name)), key=_number)[::-1]
+
+    def check_writable(self) -> None:
+        """Refuse a folder that holds no model but other files."""
+        foreign = [entry.name for entry in self._entries() if not _NOT_FOREIGN.fullmatch(entry.name)]
+        if foreign and not self.checkpoints():
+            raise StorageError(f"{self.path} holds other files, such as {min(foreign)!r}: name a new or empty folder")
+
+    @contextmanager
+    def locked(self, *, wait: bool = False) -> Iterator[None]:
+        """Create the folder if need be, and be its only writer. The lock ends with the process, however that ends."""
+        self.check_writable()
+        lock = FileLock(self.path / "w2v.lock")
+        with archive.reporting("write", self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                if not wait:
+                    raise StorageError(f"{self.path} is in use by a learner or another writer") from None
+                log.warning("%s is in use by another learner; waiting as its standby", self.path)
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def load(self, changes: Mapping[str, Any] | None = None) -> State:
+        """The newest whole checkpoint, with `changes` laid over the settings that it was written with."""
+        about, arrays = self._read_newest()
+        settings = validated(ModelSettings, {**about.settings, **(changes or {})})
+        return State(Model.from_arrays(settings, arrays), about.model_id, about.progress)
+
+    def save(self, state: State) -> None:
+        """Write a checkpoint and a snapshot, unless that would cost a model that cannot be had again."""
+        about, snapshot = state.about(), state.model.snapshot()
+        with self.locked():
+            for path in self.checkpoints()[:1]:
+                with suppress(DamagedError):
+                    self._check_replaceable(archive.read_about(path, Manifest[About]), about)
+            self.write_checkpoint(about, state.model.arrays())
+            self.snapshots.publish(Head.following(None, state.model_id), snapshot.arrays())
+
+    def write_checkpoint(self, about: About, arrays: Arrays) -> None:
+        """Add a checkpoint, and keep the last good one before it."""
+        older = self.checkpoints()
+        number = _number(older[0]) + 1 if older else 1
+        archive.write(self.path / f"checkpoint-{number:08}.w2v", about, arrays)
+        kept = next((path for path in older if path not in self._damaged), None)
+        with archive.reporting("write", self.path):
+            for path in set(older) - {kept}:
+                path.unlink()
+
+    def _read_newest(self) -> tuple[About, Arrays]:
+        paths = self.checkpoints()
+        if not paths:
+            raise StorageError(f"{self.path} holds no model")
+        for path in paths:
+            try:
+                return archive.read(path, Manifest[About])
+            except DamagedError as error:
+                self._damaged.add(path)
+                log.warning("%s; looking for an older checkpoint", error)
+            except StorageError:
+                if path.exists() or self.checkpoints() == paths:
+                    raise
+                return self._read_newest()  # a running learner has moved on since the listing
+        raise StorageError(f"every checkpoint in {self.path} is damaged")
+
+    def _check_replaceable(self, old: About, new: About) -> None:
+        if old.events and not new.events:
+            raise StorageError(f"{self.path} holds a trained model, which an empty one may not replace")
+        if old.progress != Progress() and old.model_id != new.model_id:
+            raise StorageError(f"{self.path} holds a learner's own model: name another folder, or delete this one")
+
+    def _entries(self) -> list[Path]:
+        with archive.reporting("read", self.path):
+            return list(self.path.iterdir()) if self.path.exists() else []
+
+
+def _number(checkpoint: Path) -> int:
+    return int(checkpoint.stem.removeprefix("checkpoint-"))
