@@ -241,7 +241,7 @@ class _Shelves:
     def pick(self, market: NDArray[Any], style: NDArray[Any], budget: NDArray[Any]) -> NDArray[Any]:
         shelf = market * len(STYLES) + style
         left, right = self._shelf_edges[shelf], self._shelf_edges[shelf + 1]
-        return self._order.take(np.searchsorted(self._inner_edges, left + budget * (right - left)))
+        return np.asarray(self._order[np.searchsorted(self._inner_edges, left + budget * (right - left))])
 
 
 def _reflect(values: NDArray[Any]) -> NDArray[Any]:
