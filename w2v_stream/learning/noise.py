@@ -1,0 +1,72 @@
+"""Noise items, drawn in constant time from an alias table (Vose 1991)."""
+
+import numpy as np
+
+from w2v_stream.native.arrays import Arrays, Floats, Records
+from w2v_stream.native.hashing import random_below
+from w2v_stream.native.jit import kernel, piece
+
+# A draw picks a column evenly, then keeps it if a 32-bit coin is under `keep`, and otherwise takes its alias.
+COLUMN = np.dtype([("keep", np.uint32), ("alias", np.int32)])
+
+
+@kernel
+def alias_table(weights: Floats) -> Records:
+    """A table that draws each position in proportion to its weight; one of weight 0, never."""
+    size = len(weights)
+    table, heights, stack = np.empty(size, COLUMN), np.empty(size, np.float64), np.empty(size + 1, np.int32)
+    total, heaviest = 0.0, 0
+    for at in range(size):
+        total += weights[at]
+        heaviest = at if weights[at] > weights[heaviest] else heaviest
+    short, tall = 0, size  # short columns stack up from the front, tall ones down from the back
+    for at in range(size):
+        heights[at] = weights[at] * (size / total)
+        table[at]["keep"], table[at]["alias"] = 0, at if weights[at] > 0 else heaviest  # for what rounding leaves over
+        stack[short] = stack[tall] = at
+        short += heights[at] < 1
+        tall -= heights[at] >= 1
+    while short > 0 and tall < size:
+        column, donor = stack[short - 1], stack[tall + 1]
+        table[column]["keep"], table[column]["alias"] = np.uint32(heights[column] * 2.0**32), donor
+        heights[donor] -= 1 - heights[column]
+        stack[short - 1] = donor
+        tall += heights[donor] < 1
+        short -= heights[donor] >= 1
+    return table
+
+
+@piece
+def column_of(table: Records, bits: np.uint64) -> np.int64:
+    return random_below(bits, len(table))
+
+
+@piece
+def draw(table: Records, bits: np.uint64) -> int:
+    column = column_of(table, bits)
+    return column if np.uint32(bits) < table[column]["keep"] else np.int64(table[column]["alias"])  # type: ignore[return-value]
+
+
+class Noise:
+    """Rebuilds come further apart as the catalogue grows, so that their cost per event stays the same."""
+
+    def __init__(self, exponent: float) -> None:
+        self._exponent = exponent
+        self.table = np.zeros(0, COLUMN)
+        self.due = 16  # the number of events at which the next rebuild comes
+        self.rebuilds = 0
+
+    def rebuild(self, log_counts: Floats, now: int) -> None:
+        is_counted = log_counts > -np.inf
+        logs = np.where(is_counted, log_counts, 0) * np.float32(self._exponent)
+        weights = np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=np.zeros_like(logs))
+        self.table = alias_table(weights)
+        self.due = now + min(now // 2 + 1, max(16_384, 2 * len(weights)))
+        self.rebuilds += 1
+
+    def arrays(self) -> Arrays:
+        return {"table": self.table.view(np.uint32), "schedule": np.array([self.due, self.rebuilds])}
+
+    def restore(self, arrays: Arrays) -> None:
+        self.table = arrays["table"].copy().view(COLUMN)
+        self.due, self.rebuilds = arrays["schedule"].tolist()
