@@ -1,0 +1,107 @@
+"""Which field of a file, table or record holds what."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from w2v_stream.errors import InputError
+
+# Recognised names, best first. Case and everything but letters and digits are ignored.
+_NAMES = {
+    "item": "itemid productid listingid articleid movieid trackid songid videoid contentid hotelid bookid skuid sku "
+    "stockcode productcode itemcode asin isbn aid iid clickarticleid item product listing article reference",
+    "session": "sessionid session sid sessionkey usersession visitid basketid cartid orderid invoiceno invoiceid invoice",
+    "user": "userid visitorid customerid clientid memberid uid user visitor customer anonymousid userpseudoid",
+    "time": "ts timestamp eventtimestamp eventtime eventts clicktimestamp datetime timestampms unixtime occurredat "
+    "createdat eventdate invoicedate orderdate date time",
+    "clock": "timeofday timeframe time",
+    "event": "event eventtype eventname actiontype action type",
+    "nested": "events items itemids products productids batch",
+}
+_RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in _NAMES.items()}
+
+FieldPath = tuple[str, ...]  # a field's name, then the names of the fields inside it
+
+
+class Mapping(BaseModel):
+    """How to read events. A field left unset is recognised by its name, and one set to "" is not read.
+
+    `a.b` names field b inside field a. In a file without a header, columns go by their number, from 1.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+    item: str | None = None
+    """Field with the item's id."""
+    session: str | None = None
+    """Field with the session's id."""
+    user: str | None = None
+    """Field with the user's id, which stands in where there is no session."""
+    time: str | None = None
+    """Field with the event's time or date."""
+    clock: str | None = None
+    """Field with the time of day, where the time field holds only a date."""
+    event: str | None = None
+    """Field with the kind of event."""
+    nested: str | None = None
+    """Field with a list of events or of item ids."""
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    """Unit of times given as numbers. By default their size tells."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Whether the day or the month comes first in a date such as 12/1/2010."""
+    encoding: str = "utf-8-sig"
+    """Encoding of text files, such as cp1252 or utf-16."""
+    placeholders: tuple[str, ...] = (
+        *("null", "NULL", "Null", "undefined", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N", " "),
+        *("(null)", "(not set)", "[object Object]", "00000000-0000-0000-0000-000000000000"),
+    )
+    """Texts that mean "no value", as the empty one always does."""
+
+    def candidates(self, names: Collection[str]) -> dict[str, list[FieldPath]]:
+        """For each role that one of `names` can play, the fields that can, best first."""
+        return _candidates(self, frozenset(names))
+
+    def columns(self, names: Sequence[str]) -> dict[str, FieldPath]:
+        """The column for each role in a table. Raises InputError unless they are enough to make events."""
+        found = {role: paths[0] for role, paths in self.candidates(names).items()}
+        for role in _NAMES:
+            if role in found and names.count(found[role][0]) > 1:
+                raise InputError(f"two columns are named {found[role][0]!r}: rename one")
+            if role not in found and getattr(self, role):
+                raise InputError(f"no column {getattr(self, role)!r} for --{role} among {listed(names)}")
+        if "item" not in found and "nested" not in found:
+            raise InputError(f"no item column among {listed(names)}: name it with --item")
+        return found
+
+
+def listed(names: Collection[str]) -> str:
+    """Field names for a message."""
+    return ", ".join(repr(name[:40]) for name in list(names)[:30]) + (", ..." if len(names) > 30 else "") or "no fields"
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+@lru_cache(maxsize=64)
+def _candidates(mapping: Mapping, names: frozenset[str]) -> dict[str, list[FieldPath]]:
+    plain = {name: _plain(name) for name in sorted(name for name in names if isinstance(name, str))}
+    found: dict[str, list[FieldPath]] = {}
+    for role, ranks in _RANKS.items():
+        given = getattr(mapping, role)
+        if given is None:
+            known = [name for name in plain if plain[name] in ranks]
+            found[role] = [(name,) for name in sorted(known, key=lambda name: ranks[plain[name]])]
+        elif given:
+            found[role] = [
+                (name, *inner)
+                for outer, *inner in dict.fromkeys([(given,), tuple(given.split("."))])
+                for name in sorted(plain, key=outer.__ne__)
+                if name.strip().casefold() == outer.strip().casefold()
+            ]
+    if found.get("clock") == found.get("time") or not found.get("time"):
+        found.pop("clock", None)
+    return {role: paths for role, paths in found.items() if paths}

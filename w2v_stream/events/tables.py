@@ -1,0 +1,153 @@
+"""Batches from what the library is given: tables, lists of ids and lists of events."""
+
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from w2v_stream.errors import InputError
+from w2v_stream.events.batch import Batch, Events, Sentences
+from w2v_stream.events.documents import rows_of_documents, rows_of_lists
+from w2v_stream.events.ids import column_of
+from w2v_stream.events.mapping import FieldPath, Mapping, listed
+from w2v_stream.events.rows import Reason, Reject, Rows, check
+from w2v_stream.events.times import date_order_of, needs_date_order
+
+PIECE = 1 << 17  # events handled at a time
+
+
+class SkippedEventsWarning(UserWarning):
+    """Some events could not be used. The others were learnt."""
+
+
+def batches_of(source: Any, mapping: Mapping) -> Iterator[Batch]:
+    """Batches from a table, a list of ids, or an iterable of lists of ids, of event dicts or of tables.
+
+    Unusable events are skipped with a SkippedEventsWarning. If there are no others, that is an InputError.
+    """
+    if isinstance(source, Events | Sentences):
+        yield source
+        return
+    used, skipped, first = 0, Counter[Reason](), None
+    for start, rows in _rows_of(source, mapping):
+        if isinstance(rows, Events | Sentences):
+            used += len(rows)
+            yield rows
+            continue
+        if not mapping.date_order and "time" in rows.columns and needs_date_order(rows.columns["time"]):
+            mapping = mapping.model_copy(update={"date_order": date_order_of([rows.columns["time"]])})
+        checked = check(rows, mapping)
+        used += len(checked.events)
+        if checked.rejects:
+            skipped.update(reject.reason for reject in checked.rejects)
+            first = first or Reject(start + checked.rejects[0].index, *checked.rejects[0][1:])
+        yield from checked.batches()
+    if first:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
+        message = f"({counts}); the first is at index {first.index}: {first.detail}"
+        if not used:
+            raise InputError(f"no usable event {message}")
+        warnings.warn(f"skipped {skipped.total():,} events {message}", SkippedEventsWarning, stacklevel=3)
+
+
+def rows_of_table(table: pa.RecordBatch, mapping: Mapping) -> Rows:
+    """Origins are row numbers, from 0."""
+    names = table.schema.names
+    paths = mapping.columns(names)
+    columns = {role: _column(table, path) for role, path in paths.items()}
+    if pa.types.is_nested(columns.get("item", columns.get("nested")).type):
+        return rows_of_documents(table.select(list({path[0] for path in paths.values()})).to_pylist(), mapping)
+    if "item" not in columns:
+        raise InputError(f"no item column among {listed(names)}: name it with --item")
+    if "session" not in columns and "user" not in columns:
+        raise InputError(f"no session or user column among {listed(names)}: name one with --session or --user")
+    return Rows(columns, np.arange(len(table)), {role: ".".join(path) for role, path in paths.items()})
+
+
+def _column(table: pa.RecordBatch, path: FieldPath) -> pa.Array:
+    column = table.column(path[0])
+    for name in path[1:]:
+        names = column.type.names if pa.types.is_struct(column.type) else []
+        if name not in names:
+            raise InputError(f"no field {name!r} in column {path[0]!r}, which has {listed(names)}")
+        column = column.flatten()[names.index(name)]
+    return column
+
+
+def _rows_of(source: Any, mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]]:
+    """Pieces of bounded size, each with the index at which it starts."""
+    if isinstance(source, Events | Sentences):
+        yield 0, source
+    elif _is_table(source):
+        start = 0
+        for table in _record_batches(source, mapping):
+            for at in range(0, len(table), PIECE):
+                yield start + at, rows_of_table(table.slice(at, PIECE), mapping)
+            start += len(table)
+    elif isinstance(source, dict) and not all(_is_collection(value) for value in source.values()):
+        yield 0, rows_of_documents([source], mapping)
+    elif _is_collection(source) and not isinstance(source, dict):
+        yield from _rows_of_iterable(iter(source.to_pylist() if hasattr(source, "to_pylist") else source), mapping)
+    else:
+        raise InputError(f"cannot learn from a {type(source).__name__}: give a table, lists of ids or event dicts")
+
+
+def _rows_of_iterable(parts: Iterator[Any], mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]]:
+    for first in islice(parts, 1):
+        everything = chain([first], parts)
+        if isinstance(first, Events | Sentences) or _is_table(first):
+            for table in everything:
+                yield from _rows_of(table, mapping)
+        elif not _is_collection(first):
+            yield 0, rows_of_lists([list(everything)])
+        else:
+            start = 0
+            while piece := _next_piece(everything):
+                leading = next(filter(None, piece), [None])
+                only_ids = set(map(type, piece)) == {list} and not isinstance(leading[0], dict)
+                yield start, rows_of_lists(piece) if only_ids else rows_of_documents(piece, mapping)
+                start += len(piece)
+
+
+def _next_piece(parts: Iterator[Any]) -> list[Any]:
+    piece, size = [], 0
+    for part in parts:
+        # Copied, since a generator may fill one list again and again.
+        piece.append(part.copy() if type(part) in (list, dict) else list(part) if _is_collection(part) else [None])
+        size += len(piece[-1]) + 1
+        if size >= PIECE:
+            break
+    return piece
+
+
+def _is_table(source: Any) -> bool:
+    return hasattr(source, "__arrow_c_stream__") and (hasattr(type(source), "columns") or hasattr(source, "schema"))
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _record_batches(source: Any, mapping: Mapping) -> Iterable[pa.RecordBatch]:
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(source, pandas.DataFrame)):
+        batches: Iterable[pa.RecordBatch] = pa.RecordBatchReader.from_stream(source)
+        return batches
+    # Column by column, since pandas lets a column mix types, and one that is not needed must not fail the rest.
+    frame = source.reset_index() if any(name and name not in source for name in source.index.names) else source
+    names = list(map(str, frame.columns))
+    wanted = {path[0] for path in mapping.columns(names).values()}
+    columns = {n: _from_pandas(frame.iloc[:, i]) if n in wanted else pa.nulls(len(frame)) for i, n in enumerate(names)}
+    return list(pa.table(columns).to_batches())
+
+
+def _from_pandas(series: Any) -> pa.Array:
+    try:
+        return pa.array(series)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return column_of(series.tolist())
