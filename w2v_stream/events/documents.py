@@ -35,9 +35,9 @@ def rows_of_documents(documents: list[Any], mapping: Mapping) -> Rows:
     values = {role: _values(events, role, paths, mapping) for role, paths in candidates.items()}
     fields = {role: ".".join(paths[0]) for role, paths in candidates.items()}
     items = values.pop("item", None) or [None] * len(events)
-    columns = {role: column_of(column) for role, column in values.items()}
     if list not in set(map(type, items)):
-        return Rows({"item": column_of(items), **columns}, origins, fields)
+        columns = {role: column_of(column) for role, column in values.items()}
+        return Rows({"item": column_of(items), **columns}, origins, fields, example=events[:1])
     rows = rows_of_lists([item if type(item) is list else [item] for item in items])
     owners, closed = rows.origins, np.array([type(item) is list for item in items])
     # Cut, since a list repeats its owner's fields for every id.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from w2v_stream.errors import InputError
 
@@ -13,7 +13,8 @@ from w2v_stream.errors import InputError
 _NAMES = {
     "item": "itemid productid listingid articleid movieid trackid songid videoid contentid hotelid bookid skuid sku "
     "stockcode productcode itemcode asin isbn aid iid clickarticleid item product listing article reference",
-    "session": "sessionid session sid sessionkey usersession visitid basketid cartid orderid invoiceno invoiceid invoice",
+    "session": "sessionid session sid sessionkey usersession visitid basketid cartid orderid "
+    "invoiceno invoiceid invoice",
     "user": "userid visitorid customerid clientid memberid uid user visitor customer anonymousid userpseudoid",
     "time": "ts timestamp eventtimestamp eventtime eventts clicktimestamp datetime timestampms unixtime occurredat "
     "createdat eventdate invoicedate orderdate date time",
@@ -60,20 +61,37 @@ class Mapping(BaseModel):
     )
     """Texts that mean "no value", as the empty one always does."""
 
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError as error:
+            raise ValueError(error) from None
+        return encoding
+
     def candidates(self, names: Collection[str]) -> dict[str, list[FieldPath]]:
         """For each role that one of `names` can play, the fields that can, best first."""
         return _candidates(self, frozenset(names))
 
-    def columns(self, names: Sequence[str]) -> dict[str, FieldPath]:
-        """The column for each role in a table. Raises InputError unless they are enough to make events."""
+    def columns(self, names: Sequence[str], lists: Collection[str] = ()) -> dict[str, FieldPath]:
+        """The column for each role in a table, whose columns named in `lists` hold lists.
+
+        Raises InputError unless they are enough to make events.
+        """
         found = {role: paths[0] for role, paths in self.candidates(names).items()}
         for role in _NAMES:
             if role in found and names.count(found[role][0]) > 1:
                 raise InputError(f"two columns are named {found[role][0]!r}: rename one")
             if role not in found and getattr(self, role):
                 raise InputError(f"no column {getattr(self, role)!r} for --{role} among {listed(names)}")
-        if "item" not in found and "nested" not in found:
+        nested = found.pop("nested", None)
+        if "item" not in found and nested and nested[0] in lists:
+            return found | {"nested": nested}
+        if "item" not in found:
             raise InputError(f"no item column among {listed(names)}: name it with --item")
+        if "session" not in found and "user" not in found and found["item"][0] not in lists:
+            raise InputError(f"no session or user column among {listed(names)}: name one with --session or --user")
         return found
 
 

@@ -65,6 +65,6 @@ def _explain(value: bytes | None, error: Exception) -> tuple[Reason, str]:
         return Reason.TOO_LARGE, f"the record is longer than {MAX_RECORD_BYTES:,} bytes"
     if isinstance(error, RecursionError):
         return Reason.TOO_DEEP, "the record is nested too deeply"
-    if isinstance(error, UnicodeDecodeError):
+    if value.decode(errors="replace").encode() != value:
         return Reason.INVALID_UTF8, "the record is not UTF-8"
     return Reason.MALFORMED, str(error)

@@ -50,6 +50,7 @@ class Rows:
     fields: dict[str, str] = field(default_factory=dict)  # the name of each role's field
     lists: NDArray[np.int64] | None = None  # rows from one list of ids share a number; other rows have -1
     rejects: list[Reject] = field(default_factory=list)  # what did not even make a row
+    example: object = None  # a document, whose fields a message can list
 
 
 @dataclass
@@ -98,7 +99,7 @@ def check(rows: Rows, mapping: Mapping) -> Checked:
     if len(rejects) == len(rows.rejects):
         return Checked(Events(items, sessions, times), kept, rows.lists, rejects)
     events = Events(items.filter(mask := to_arrow(kept)), sessions.filter(mask), times[kept])
-    return Checked(events, kept, None if rows.lists is None else rows.lists[kept], sorted(rejects, key=lambda r: r[0]))
+    return Checked(events, kept, None if rows.lists is None else rows.lists[kept], sorted(rejects))
 
 
 def _sessions(rows: Rows, mapping: Mapping) -> tuple[pa.LargeStringArray, NDArray[np.int64]]:

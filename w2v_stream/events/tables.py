@@ -55,17 +55,16 @@ def batches_of(source: Any, mapping: Mapping) -> Iterator[Batch]:
         warnings.warn(f"skipped {skipped.total():,} events {message}", SkippedEventsWarning, stacklevel=3)
 
 
+def columns_of(schema: pa.Schema, mapping: Mapping) -> dict[str, FieldPath]:
+    return mapping.columns(schema.names, [field.name for field in schema if hasattr(field.type, "value_field")])
+
+
 def rows_of_table(table: pa.RecordBatch, mapping: Mapping) -> Rows:
     """Origins are row numbers, from 0."""
-    names = table.schema.names
-    paths = mapping.columns(names)
+    paths = columns_of(table.schema, mapping)
     columns = {role: _column(table, path) for role, path in paths.items()}
-    if pa.types.is_nested(columns.get("item", columns.get("nested")).type):
+    if "nested" in columns or pa.types.is_nested(columns["item"].type):
         return rows_of_documents(table.select(list({path[0] for path in paths.values()})).to_pylist(), mapping)
-    if "item" not in columns:
-        raise InputError(f"no item column among {listed(names)}: name it with --item")
-    if "session" not in columns and "user" not in columns:
-        raise InputError(f"no session or user column among {listed(names)}: name one with --session or --user")
     return Rows(columns, np.arange(len(table)), {role: ".".join(path) for role, path in paths.items()})
 
 
@@ -141,7 +140,7 @@ def _record_batches(source: Any, mapping: Mapping) -> Iterable[pa.RecordBatch]:
     # Column by column, since pandas lets a column mix types, and one that is not needed must not fail the rest.
     frame = source.reset_index() if any(name and name not in source for name in source.index.names) else source
     names = list(map(str, frame.columns))
-    wanted = {path[0] for path in mapping.columns(names).values()}
+    wanted = {path[0] for path in mapping.columns(names, lists=names).values()}
     columns = {n: _from_pandas(frame.iloc[:, i]) if n in wanted else pa.nulls(len(frame)) for i, n in enumerate(names)}
     return list(pa.table(columns).to_batches())
 

@@ -101,9 +101,9 @@ def _days_and_months(column: pa.Array) -> pa.StructArray:
 
 
 def _from_numbers(numbers: NDArray[Any], mapping: Mapping) -> NDArray[np.int64]:
-    if numbers.dtype == np.int64 and len(numbers) and not mapping.time_unit:
-        if _UNIT_STARTS[1] <= numbers.min() and numbers.max() < _UNIT_STARTS[2]:
-            return numbers
+    automatic = numbers.dtype == np.int64 and not mapping.time_unit
+    if automatic and ((numbers >= _UNIT_STARTS[1]) & (numbers < _UNIT_STARTS[2])).all():
+        return numbers
     unit = _NANOSECONDS[mapping.time_unit] if mapping.time_unit else _UNITS[_UNIT_STARTS.searchsorted(numbers, "right")]
     with np.errstate(all="ignore"):
         times = np.rint(numbers * (unit / 1e6))

@@ -1,0 +1,51 @@
+"""The `w2v-stream` command. A command's module is imported only when it runs."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from w2v_stream.cli.output import printable
+from w2v_stream.errors import W2VError
+
+_COMMANDS = {
+    "inspect": "Show how event files are read, and what they hold.",
+    "train": "Learn a model from event files.",
+    "similar": "List the items most like an item.",
+    "recommend": "List the items to show next in a session.",
+}
+
+app = App(
+    name="w2v-stream",
+    help="A streaming item2vec recommender.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for _place, (_name, _help) in enumerate(_COMMANDS.items()):
+    app.command(f"{__name__}.{_name}:{_name}", name=_name, help=_help, sort_key=_place)
+
+
+class _OneLine(logging.StreamHandler):  # type: ignore[type-arg]
+    """Prints warnings until a command sets up logging of its own."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"warning: {printable(record.getMessage())}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A mistake ends it with one line on standard error."""
+    logging.lastResort = _OneLine()
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        sys.exit(141)
+    except (W2VError, CycloptsError, OSError) as error:
+        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, CycloptsError) else 1)

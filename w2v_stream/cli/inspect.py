@@ -1,0 +1,27 @@
+"""`w2v-stream inspect`"""
+
+from pathlib import Path
+
+import numpy as np
+
+from w2v_stream.cli.options import Columns, Config, Json, given, read_events
+from w2v_stream.cli.output import print_json, print_table, progress_bars
+from w2v_stream.runtime.settings import load_settings
+
+
+def inspect(files: list[Path], /, *, as_json: Json = False, config: Config = None, columns: Columns = None) -> None:
+    """Show how event files are read, and what they hold.
+
+    Args:
+        files: CSV, JSON Lines or Parquet files, read as one log.
+    """
+    settings = load_settings(config, columns=given(columns))
+    with progress_bars() as bars:
+        summary = read_events(files, settings.columns, bars).summary()
+    if as_json:
+        print_json(summary)
+        return
+    counts = [(name, f"{summary[name]:,}") for name in ("events", "sessions", "items", "skipped")]
+    ends = [(end, summary[f"{end}_ts"]) for end in ("first", "last")]
+    times = [(end, f"{np.datetime64(ts, 'ms')}Z") for end, ts in ends if ts is not None]
+    print_table([*counts, *times, *((f"--{role}", name) for role, name in summary["mapping"].items())])

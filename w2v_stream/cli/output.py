@@ -1,0 +1,44 @@
+"""What commands print. Ids and file names come from outside, so they reach a terminal as plain text only."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def printable(text: str) -> str:
+    """The text with its control characters written out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def print_table(rows: Sequence[Sequence[Any]]) -> None:
+    """Aligned columns that are never cut short, so that ids can be copied and piped."""
+    cells = [[printable(str(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_items(items: Sequence[dict[str, Any]], as_json: bool) -> None:
+    """Results, each with an `id`, a `score` and perhaps the `signals` behind it."""
+    if as_json:
+        print_json({"items": items})
+        return
+    rows = [{"score": item["score"], **item.get("signals", {})} for item in items]
+    lines = [[item["id"], *(f"{value:.3f}" for value in row.values())] for item, row in zip(items, rows, strict=True)]
+    print_table([["item", *rows[0]], *lines] if rows else [])
+
+
+def progress_bars() -> "Progress":
+    """Bars on standard error if it is a terminal, which vanish at the end."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)

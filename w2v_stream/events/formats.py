@@ -1,0 +1,97 @@
+"""Rows from one file of any format. Origins are line numbers, or record numbers where there are no lines."""
+
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from w2v_stream.errors import InputError
+from w2v_stream.events.delimited import rows_of_delimited
+from w2v_stream.events.documents import rows_of_documents
+from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.records import MAX_RECORD_BYTES, rows_of_records
+from w2v_stream.events.rows import Rows
+from w2v_stream.events.tables import PIECE, columns_of, rows_of_table
+from w2v_stream.events.text import blocks_of, open_text
+
+MAX_DOCUMENT = 1 << 25  # characters in a file that is one JSON value
+_UNREADABLE = (OSError, EOFError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+
+
+def rows_of_file(path: Path, mapping: Mapping, on_read: Callable[[int], None]) -> Iterator[Rows]:
+    """`on_read` is told how many bytes of the file have been read so far."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("not a file: name the files in a folder one by one or with *, and save a pipe first")
+        with path.open("rb") as raw:
+            for rows in _reader(path, mapping)(raw):
+                on_read(raw.tell())
+                yield rows
+    except (InputError, *_UNREADABLE) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _reader(path: Path, mapping: Mapping) -> Callable[[BinaryIO], Iterator[Rows]]:
+    with path.open("rb") as raw:
+        if raw.peek(4).startswith(b"PAR1"):
+            return lambda raw: _rows_of_parquet(raw, mapping)
+        head = open_text(raw, path, mapping.encoding).read(2 * MAX_RECORD_BYTES).lstrip()
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    first, _, rest = head.partition("\n")
+    if not head:
+        return lambda raw: iter(())
+    if suffixes & {".csv", ".tsv"} or "\0" in first or not (head[0] in "{[" or suffixes & {".jsonl", ".ndjson"}):
+        read = rows_of_delimited
+    elif _is_json(first) if rest.strip() else head[0] == "{" and len(first) <= MAX_RECORD_BYTES:
+        read = _rows_of_json_lines
+    else:
+        read = _rows_of_json_lines if suffixes & {".jsonl", ".ndjson"} and len(first) > 1 else _rows_of_json
+    return lambda raw: read(open_text(raw, path, mapping.encoding), mapping)
+
+
+def _is_json(line: str) -> bool:
+    try:
+        msgspec.json.decode(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _rows_of_parquet(raw: BinaryIO, mapping: Mapping) -> Iterator[Rows]:
+    file, start = pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False), 1
+    paths = columns_of(file.schema_arrow, mapping)
+    for table in file.iter_batches(PIECE, columns=list({path[0] for path in paths.values()}), use_threads=False):
+        rows = rows_of_table(table, mapping)
+        rows.origins = rows.origins + start
+        start += len(table)
+        yield rows
+
+
+def _rows_of_json_lines(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
+    for first_line, block in blocks_of(text):
+        lines = list(map(bytes.strip, block.encode(errors="surrogateescape").split(b"\n")))
+        numbers = first_line + np.flatnonzero(np.fromiter(map(len, lines), np.int64))
+        rows = rows_of_records(list(filter(None, lines)), mapping)
+        rows.origins = numbers[rows.origins]
+        rows.rejects = [reject._replace(index=int(numbers[reject.index])) for reject in rows.rejects]
+        yield rows
+
+
+def _rows_of_json(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
+    if len(whole := text.read(MAX_DOCUMENT + 1)) > MAX_DOCUMENT:
+        raise InputError(f"one JSON value may have {MAX_DOCUMENT:,} characters: save it as JSON Lines")
+    try:
+        value = msgspec.json.decode(whole)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"neither JSON nor JSON Lines: {error}") from None
+    records = isinstance(value, list) and any(isinstance(part, dict | list) for part in value)
+    rows = rows_of_documents(value if records else [value], mapping)
+    rows.origins = rows.origins + 1
+    yield rows
