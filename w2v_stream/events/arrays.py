@@ -12,10 +12,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 
-def to_arrow(values: NDArray[Any]) -> pa.Array:
-    """Numbers or booleans as an Arrow array."""
+def to_arrow(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Numbers or booleans as an Arrow array, with nulls where `valid` is false."""
+    validity = None if valid is None else to_arrow(valid).buffers()[1]
     data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
 
 
 def to_numpy(values: pa.Array, null: int = 0) -> NDArray[Any]:

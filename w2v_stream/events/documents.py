@@ -1,109 +1,115 @@
-"""Rows from Python values or decoded JSON. A document is an event, a list of ids, or events or ids nested in either."""
+"""Rows from Python values or decoded JSON. A document is an event, a list of ids, or such nested in a list or event.
+
+The work goes a field at a time over all the documents, so that the loops run in C.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import repeat
 from operator import iadd
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from w2v_stream.events.arrays import offsets_of, to_arrow
+from w2v_stream.events.arrays import offsets_of
 from w2v_stream.events.ids import MAX_ID_BYTES, column_of
 from w2v_stream.events.mapping import FieldPath, Mapping
 from w2v_stream.events.rows import Rows
 
-Event = dict[str, Any]
+MAX_NESTING = 3  # lists within a document
+
+
+class _Flat(NamedTuple):
+    values: dict[str, list[Any]]  # by role
+    origins: NDArray[np.int64]
+    fields: dict[str, str]
+    lists: NDArray[np.int64] | None
+    example: object
 
 
 def rows_of_lists(lists: Sequence[Sequence[Any]]) -> Rows:
     """Each list is a closed session."""
-    numbers = np.repeat(np.arange(len(lists)), np.diff(offsets_of(lists)))
-    return Rows({"item": column_of(reduce(iadd, lists, []))}, numbers, lists=numbers)
+    ids, owners = _joined(lists)
+    return Rows({"item": column_of(ids)}, owners, lists=owners)
 
 
 def rows_of_documents(documents: list[Any], mapping: Mapping) -> Rows:
     """Each document is read by its own field names, whatever the others hold. Origins are places in `documents`."""
-    events, origins = documents, np.arange(len(documents))
-    names = set().union(*documents) if set(map(type, documents)) == {dict} else None
-    if names is None or "nested" in mapping.candidates(names):
-        nested = {path[0] for path in mapping.candidates(_names(documents)).get("nested", ())}
-        parts = [[d] if type(d) is dict and nested.isdisjoint(d) else _events_in(d, mapping) for d in documents]
-        events, origins = reduce(iadd, parts, []), np.repeat(origins, np.diff(offsets_of(parts)))
-        names = _names(events)
-    candidates = {role: paths for role, paths in mapping.candidates(names).items() if role != "nested"}
+    flat = _flatten(documents, mapping, 0)
+    columns = {role: column_of(values) for role, values in flat.values.items()}
+    return Rows(columns, flat.origins, flat.fields, flat.lists, example=flat.example)
+
+
+def field_names(document: object, depth: int = 3) -> Iterator[str]:
+    """The dotted names in a document, for a message."""
+    for name, value in document.items() if isinstance(document, dict) and depth else ():
+        yield from [f"{name}.{inner}" for inner in field_names(value, depth - 1)] or [name]
+
+
+def _flatten(documents: list[Any], mapping: Mapping, depth: int) -> _Flat:
+    kinds = set(map(type, documents))
+    empty: dict[str, Any] = {}
+    events = documents if kinds == {dict} else [part if isinstance(part, dict) else empty for part in documents]
+    candidates = mapping.candidates(set().union(*events))
     values = {role: _values(events, role, paths, mapping) for role, paths in candidates.items()}
     fields = {role: ".".join(paths[0]) for role, paths in candidates.items()}
-    items = values.pop("item", None) or [None] * len(events)
-    if list not in set(map(type, items)):
-        columns = {role: column_of(column) for role, column in values.items()}
-        return Rows({"item": column_of(items), **columns}, origins, fields, example=events[:1])
-    rows = rows_of_lists([item if type(item) is list else [item] for item in items])
-    owners, closed = rows.origins, np.array([type(item) is list for item in items])
-    # Cut, since a list repeats its owner's fields for every id.
-    rows.columns |= {role: _short(column).take(to_arrow(owners)) for role, column in values.items()}
-    return Rows(rows.columns, origins[owners], fields, np.where(closed[owners], owners, -1))
-
-
-def field_names(document: Any, depth: int = 3) -> Iterator[str]:
-    """The dotted names in a document, for a message."""
-    if isinstance(document, list) and document and depth:
-        yield from field_names(document[0], depth - 1)
-    for name, value in document.items() if isinstance(document, dict) and depth else ():
-        inner = list(field_names(value, depth - 1))
-        yield from inner if isinstance(value, list) and inner else [f"{name}.{part}" for part in inner] or [str(name)]
-
-
-def _names(documents: list[Any]) -> set[str]:
-    return set().union(*(document for document in documents if type(document) is dict))
-
-
-def _events_in(document: Any, mapping: Mapping) -> list[Event]:
-    """Nested events inherit the fields around them. Lists of ids become the item of one event."""
-    outer: Event = {}
-    if isinstance(document, dict):
-        found = mapping.candidates(document)
-        inner = _first(document, found.get("nested", []))
-        if not isinstance(inner, list) or _first(document, found.get("item", [])) is not None:
-            return [dict(document)]
-        roots = (path[0] for role, paths in found.items() if role != "nested" for path in paths[:4])
-        outer = {name: _cut(document[name]) for name in roots}
-        document = inner
-    if not isinstance(document, list | tuple):
-        return [{}]
-    if dict not in set(map(type, document)):
-        return [outer | {mapping.item or "item_id": list(document)}]
-    return [outer | part if type(part) is dict else {} for part in document]
-
-
-def _values(events: list[Event], role: str, paths: list[FieldPath], mapping: Mapping) -> list[Any]:
-    """For each event, the value of the best field that has one."""
-    outer, *inner = paths[0]
-    values = list(map(dict.get, events, repeat(outer)))
-    for name in inner:
-        values = [_cut(value.get(name)) if type(value) is dict else None for value in values]
-    if len(paths) > 1 and None in values:
-        return [
-            _first(event, paths if len(paths) < 8 else mapping.candidates(event).get(role, [])) if v is None else v
-            for event, v in zip(events, values, strict=True)
+    items = values.get("item") or [None] * len(events)
+    if nested := values.pop("nested", None):
+        items = [
+            inner if item is None and type(inner) is list else item for item, inner in zip(items, nested, strict=True)
         ]
+    if list in kinds or (depth and kinds != {dict}):  # inside a list, a plain value is an id
+        items = [
+            part if type(part) is list or (depth and event is empty) else item
+            for part, event, item in zip(documents, events, items, strict=True)
+        ]
+    flat = _Flat(values | {"item": items}, np.arange(len(events)), fields, None, events[0] if events else None)
+    return _spread(flat, mapping, depth) if depth < MAX_NESTING and list in set(map(type, items)) else flat
+
+
+def _spread(outer: _Flat, mapping: Mapping, depth: int) -> _Flat:
+    """Where an item is a list, a row for each of its members, which inherit the fields that they lack."""
+    items = outer.values.pop("item")
+    members, owners = _joined(
+        [item if type(item) is list else [None if isinstance(item, dict) else item] for item in items]
+    )
+    closed = np.array([type(item) is list for item in items])
+    inner = _Flat({"item": members}, np.arange(len(members)), {}, None, outer.example)
+    if any(issubclass(kind, dict | list) for kind in set(map(type, members))):
+        closed[owners[np.array([isinstance(member, dict | list) for member in members])]] = False
+        inner = _flatten(members, mapping, depth + 1)
+    owners = owners[inner.origins]
+    for role, values in outer.values.items():
+        # Text that is too long stays too long, but costs little when every member repeats it.
+        cut = (value[: MAX_ID_BYTES + 1] if isinstance(value, str) else value for value in values)
+        inherited = np.fromiter(cut, object, len(values))[owners].tolist()
+        own = inner.values.get(role)
+        inner.values[role] = [b if a is None else a for a, b in zip(own, inherited, strict=True)] if own else inherited
+    lists = np.where(closed[owners], owners, -1)
+    if inner.lists is not None:
+        lists = np.where(inner.lists < 0, lists, inner.lists + len(items))
+    return _Flat(inner.values, owners, outer.fields | inner.fields, lists, inner.example)
+
+
+def _joined(lists: Sequence[Sequence[Any]]) -> tuple[list[Any], NDArray[np.int64]]:
+    """All the members, and the number of each one's list."""
+    return reduce(iadd, lists, []), np.repeat(np.arange(len(lists)), np.diff(offsets_of(lists)))
+
+
+def _values(events: list[dict[str, Any]], role: str, paths: list[FieldPath], mapping: Mapping) -> list[Any]:
+    """For each event, the value of the best field that has one."""
+    values = _at(events, paths[0])
+    if len(paths) == 1 or None not in values:
+        return values
+    if len(paths) > 8:  # too many spellings to try each on every event
+        return [_values([e], role, mapping.candidates(e).get(role, paths)[:8], mapping)[0] for e in events]
+    others = _values(events, role, paths[1:], mapping)
+    return [other if value is None else value for value, other in zip(values, others, strict=True)]
+
+
+def _at(events: list[dict[str, Any]], path: FieldPath) -> list[Any]:
+    values = list(map(dict.get, events, repeat(path[0])))
+    for name in path[1:]:
+        values = [value.get(name) if isinstance(value, dict) else None for value in values]
     return values
-
-
-def _first(event: Event, paths: list[FieldPath]) -> Any:
-    for path in paths:
-        value: Any = event
-        for name in path:
-            value = value.get(name) if isinstance(value, dict) else None
-        if value is not None:
-            return _cut(value)
-    return None
-
-
-def _cut(value: Any) -> Any:
-    """Text that is too long stays too long, but costs little when every nested event repeats it."""
-    return value[: MAX_ID_BYTES + 1] if type(value) is str else value
-
-
-def _short(values: list[Any]) -> Any:
-    return column_of(list(map(_cut, values)))

@@ -56,7 +56,7 @@ class Reading:
         lines = []
         for reason, count in self.reasons.most_common():
             found = [example for example in self.examples if example["reason"] == reason]
-            places = ", ".join(f"{example['file']}:{example['line']}" for example in found)
+            places = ", ".join(dict.fromkeys(f"{example['file']}:{example['line']}" for example in found))
             lines.append(f"skipped {count:,} at {places}{', ...' * (count > len(found))}: {found[0]['detail']}")
         return lines
 
@@ -139,22 +139,23 @@ class EventFiles:
         if not reading.events:
             why = [f"no usable event in {', '.join(map(str, self._paths))}", *reading.skips()[:1]]
             raise InputError("; ".join(why + [f"the fields are {listed(names)}"] * bool(names)))
-        for line in reading.skips():
-            log.warning("%s", line)
+        for skip in reading.skips():
+            log.warning("%s", skip)
         return reading
 
     def _rows(self) -> Iterator[tuple[Path, Rows]]:
         before = 0
         for path in self._paths:
-            for rows in rows_of_file(path, self._mapping, lambda done, before=before: self._on_read(before + done)):
+            for rows, done in rows_of_file(path, self._mapping):
+                self._on_read(before + done)
                 yield path, rows
             before += path.stat().st_size
 
 
 def _canonical(rows: Rows, checked: Checked, places: Any, start: int) -> pa.RecordBatch:
     events, sessions = checked.events, checked.events.sessions
-    if checked.lists is not None:  # a list of ids with no session is named after the number of its first event
-        numbers = to_arrow(start + np.maximum.accumulate(checked.lists).searchsorted(checked.lists)).cast(_TEXT)
+    if checked.lists is not None:  # a list of ids with no session gets a number that no other has
+        numbers = to_arrow(start + np.cumsum(np.diff(checked.lists, prepend=-2) != 0)).cast(_TEXT)
         named = pc.binary_join_element_wise(strings(["\x1e"])[0], numbers, EMPTY)
         sessions = pc.if_else(pc.equal(sessions, EMPTY), named, sessions)
     kinds = texts_of(rows.columns.get("event", pa.nulls(len(rows.origins), _TEXT))).filter(to_arrow(checked.kept))

@@ -25,15 +25,14 @@ MAX_DOCUMENT = 1 << 25  # characters in a file that is one JSON value
 _UNREADABLE = (OSError, EOFError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
 
 
-def rows_of_file(path: Path, mapping: Mapping, on_read: Callable[[int], None]) -> Iterator[Rows]:
-    """`on_read` is told how many bytes of the file have been read so far."""
+def rows_of_file(path: Path, mapping: Mapping) -> Iterator[tuple[Rows, int]]:
+    """Pieces of the file, each with the number of its bytes that have been read so far."""
     try:
         if path.exists() and not path.is_file():
             raise InputError("not a file: name the files in a folder one by one or with *, and save a pipe first")
         with path.open("rb") as raw:
             for rows in _reader(path, mapping)(raw):
-                on_read(raw.tell())
-                yield rows
+                yield rows, raw.tell()
     except (InputError, *_UNREADABLE) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 

@@ -1,10 +1,12 @@
 """Ids are opaque text: 42, 42.0 and "42" are one id, and "042" is another."""
 
+import re
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 from uuid import UUID
 
@@ -17,15 +19,19 @@ from w2v_stream.errors import InputError
 from w2v_stream.events.arrays import EMPTY, buffers_of, strings, to_arrow, to_numpy
 
 MAX_ID_BYTES = 512
+_GAP = -(2**63)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def text_of(value: object) -> str:
     """One value as text, or "" if it cannot be an id or a time."""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, str):
-        return value if value.isascii() or not any("\ud800" <= char <= "\udfff" for char in value) else ""
-    if isinstance(value, bool):
+        return "" if _SURROGATE.search(value) else value
+    if value is None or isinstance(value, bool):
         return ""
-    if isinstance(value, int | Integral | UUID | date | np.datetime64):
+    if isinstance(value, Integral | UUID | date | np.datetime64):
         return str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
@@ -40,10 +46,14 @@ def column_of(values: list[Any]) -> pa.Array:
     """Python values as an Arrow column of integers or of text."""
     with suppress(TypeError, UnicodeEncodeError):
         return strings(values)
-    if set(map(type, values)) == {int}:
-        with suppress(OverflowError):
+    kinds = set(map(type, values))
+    with suppress(OverflowError):
+        if kinds == {int}:
             return to_arrow(np.fromiter(values, np.int64, len(values)))
-    return strings([v if type(v) is str and v.isascii() else str(v) if type(v) is int else text_of(v) for v in values])
+        if kinds == {int, NoneType}:
+            numbers = np.fromiter([_GAP if value is None else value for value in values], np.int64, len(values))
+            return to_arrow(numbers, valid=numbers != _GAP)
+    return strings([value if type(value) is str and value.isascii() else text_of(value) for value in values])
 
 
 def texts_of(column: pa.Array) -> pa.LargeStringArray:

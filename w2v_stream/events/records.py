@@ -44,7 +44,8 @@ def rows_of_records(values: Sequence[bytes | None], mapping: Mapping) -> Rows:
     if max(map(len, filter(None, values)), default=0) > MAX_RECORD_BYTES:
         readable = [None if value and len(value) > MAX_RECORD_BYTES else value for value in values]
     documents: list[Any] = []
-    rejects, places = [], np.ones(len(values), bool)
+    rejects: list[Reject] = []
+    places = np.ones(len(values), bool)
     decoding = map(_decode, readable)  # type: ignore[arg-type]
     while len(documents) + len(rejects) < len(values):
         try:

@@ -2,15 +2,16 @@
 
 import sys
 import warnings
-from collections import Counter
+from collections import Counter, abc
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from w2v_stream.errors import InputError
+from w2v_stream.events.arrays import offsets_of
 from w2v_stream.events.batch import Batch, Events, Sentences
 from w2v_stream.events.documents import rows_of_documents, rows_of_lists
 from w2v_stream.events.ids import column_of
@@ -90,6 +91,10 @@ def _rows_of(source: Any, mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]
             start += len(table)
     elif isinstance(source, dict) and not all(_is_collection(value) for value in source.values()):
         yield 0, rows_of_documents([source], mapping)
+    elif type(source) is list and _only_ids(source):  # already in memory, so it needs no copy
+        starts = np.unique(offsets_of(source)[:-1] // PIECE, return_index=True)[1].tolist()
+        for start, stop in pairwise([*starts, len(source)]):
+            yield start, rows_of_lists(source[start:stop])
     elif _is_collection(source) and not isinstance(source, dict):
         yield from _rows_of_iterable(iter(source.to_pylist() if hasattr(source, "to_pylist") else source), mapping)
     else:
@@ -107,9 +112,7 @@ def _rows_of_iterable(parts: Iterator[Any], mapping: Mapping) -> Iterator[tuple[
         else:
             start = 0
             while piece := _next_piece(everything):
-                leading = next(filter(None, piece), [None])
-                only_ids = set(map(type, piece)) == {list} and not isinstance(leading[0], dict)
-                yield start, rows_of_lists(piece) if only_ids else rows_of_documents(piece, mapping)
+                yield start, rows_of_lists(piece) if _only_ids(piece) else rows_of_documents(piece, mapping)
                 start += len(piece)
 
 
@@ -117,11 +120,19 @@ def _next_piece(parts: Iterator[Any]) -> list[Any]:
     piece, size = [], 0
     for part in parts:
         # Copied, since a generator may fill one list again and again.
-        piece.append(part.copy() if type(part) in (list, dict) else list(part) if _is_collection(part) else [None])
+        piece.append(part.copy() if type(part) is list else _document_of(part))
         size += len(piece[-1]) + 1
         if size >= PIECE:
             break
     return piece
+
+
+def _only_ids(parts: list[Any]) -> bool:
+    return set(map(type, parts)) == {list} and not _is_collection(next(filter(None, parts), [None])[0])
+
+
+def _document_of(part: Any) -> Any:
+    return dict(part) if isinstance(part, abc.Mapping) else list(part) if _is_collection(part) else [None]
 
 
 def _is_table(source: Any) -> bool:
