@@ -12,10 +12,15 @@ from w2v_stream.cli.output import printable
 from w2v_stream.errors import W2VError
 
 _COMMANDS = {
+    "demo": "Run the whole product on this machine.",
+    "learn": "Learn from Kafka or files, and publish snapshots.",
+    "serve": "Answer over HTTP from Redis or a model folder.",
+    "produce": "Send event files to Kafka.",
     "inspect": "Show how event files are read, and what they hold.",
     "train": "Learn a model from event files.",
     "similar": "List the items most like an item.",
     "recommend": "List the items to show next in a session.",
+    "evaluate": "Replay event files, and compare the recommender with baselines.",
 }
 
 app = App(

@@ -1,11 +1,12 @@
 """Every setting of the services. Flags win over `W2V_*` variables, which win over the TOML file."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from w2v_stream.errors import InputError
@@ -18,9 +19,15 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _check_address(address: str) -> str:
+    if not re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d{1,5}", address):
+        raise ValueError("a broker's address is HOST:PORT")
+    return address
+
+
 Commas = BeforeValidator(_split_commas)
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
-Address = Annotated[str, Field(pattern=r"^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d{1,5}$")]
+Address = Annotated[str, AfterValidator(_check_address)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
@@ -111,7 +118,10 @@ class Settings(BaseSettings):
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """Join the three sources. `flags` is nested like the file, and None in it stands for a flag not given."""
-    return validated(Settings, _merged(_merged(_from_file(config), _from_variables()), flags))
+    values = _merged(_merged(_from_file(config), _from_variables()), flags)
+    for key in values.keys() - Settings.model_fields.keys():  # the library would take some as its own options
+        raise InputError(f"unknown setting {key!r}")
+    return validated(Settings, values)
 
 
 def _from_file(config: Path | None) -> dict[str, Any]:

@@ -1,0 +1,132 @@
+"""Servers, services and records for the tests."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import redis
+from kafka import KafkaProducer
+from prometheus_client.parser import text_string_to_metric_families
+
+from w2v_stream.events.kafka import EventWriter
+from w2v_stream.runtime.local import Child, redis_server
+from w2v_stream.runtime.ports import free_port
+
+PATIENCE_SECONDS = int(
+    os.environ.get("TEST_PATIENCE_SECONDS", 180)
+)  # enough for a child to compile the kernels on a busy machine
+W2V_STREAM = [sys.executable, "-m", "w2v_stream"]
+
+
+def eventually(condition):
+    """Wait until `condition()` gives something true, and return that."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def program(name):
+    found = shutil.which(name, path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    assert found, f"{name} is missing: `make test` installs it"
+    return found
+
+
+def check_metrics(text):
+    checked = subprocess.run([program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+def send(kafka, values, topic=None, partition=0, **options):
+    """Write raw records to one partition. What is neither bytes nor None is written as JSON."""
+    with KafkaProducer(**kafka.client_options(), linger_ms=50, **options) as producer:
+        for value in values:
+            raw = value if isinstance(value, bytes | None) else json.dumps(value).encode()
+            producer.send(topic or kafka.topics[0], raw, key=b"key", partition=partition)
+
+
+def produce(kafka, table):
+    with closing(EventWriter(kafka.client_options(), kafka.topics[0])) as writer:
+        writer.write(table)
+
+
+def item_counts(*tables):
+    return dict(Counter(item for table in tables for item in table["item_id"].to_pylist()))
+
+
+def variables_of(kafka):
+    return {
+        "kafka_servers": ",".join(kafka.servers),
+        "kafka_topics": ",".join(kafka.topics),
+        "kafka_api_version": kafka.api_version or "",
+    }
+
+
+class RedisServer:
+    """A Redis that can be stopped, and started again, empty, at the same address."""
+
+    password = "a-secret-of-the-tests"
+
+    def __init__(self, folder):
+        self._folder, self._port = folder, free_port()
+        self.url = f"redis://:{self.password}@127.0.0.1:{self._port}"
+        self.client = redis.Redis.from_url(self.url, retry=None)
+
+    def start(self):
+        self._child = redis_server(program("redis-server"), self._port, self._folder, self.password)
+        eventually(lambda: self._child.check() or "Ready to accept" in self._child.output())
+
+    def stop(self):
+        self._child.stop()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Service(Child):
+    """A `w2v-stream` process. `variables` are settings, such as `redis_url`. It serves HTTP on `port`."""
+
+    def __init__(self, command, log, variables):
+        self.port = free_port()
+        ports = {"api_port": self.port, "learner_metrics_port": self.port, "learner_publish_seconds": 0.1}
+        variables = {f"W2V_{name.upper()}": str(value) for name, value in (ports | variables).items()}
+        super().__init__(command[0], [*W2V_STREAM, *map(str, command)], log, variables)
+
+    def get(self, path, **query):
+        """The answer, once the process listens."""
+
+        def attempt():
+            self.check()
+            try:
+                return httpx.get(f"http://127.0.0.1:{self.port}{path}", params=query, trust_env=False, verify=False)
+            except httpx.TransportError:
+                return None
+
+        return eventually(attempt)
+
+    def metric(self, name, **labels):
+        """The sum of the samples with these labels."""
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == f"w2v_{name}"]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def reach(self, name, value, **labels):
+        eventually(lambda: self.metric(name, **labels) == value)
+
+    def failure(self):
+        """The last line of a process that is expected to refuse."""
+        assert self.process.wait(PATIENCE_SECONDS) != 0
+        assert "Traceback" not in self.output()
+        return self.output().strip().splitlines()[-1]

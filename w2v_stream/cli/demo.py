@@ -1,0 +1,31 @@
+"""`w2v-stream demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from w2v_stream.cli.options import Columns, read_events
+from w2v_stream.cli.output import progress_bars
+from w2v_stream.events.mapping import Mapping
+
+
+def demo(
+    *,
+    events: Path | None = None,
+    port: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=65535))] = 8000,
+    columns: Columns = None,
+) -> None:
+    """Run the whole product on this machine: a broker, Redis, the learner and the API.
+
+    Args:
+        events: An event file to stream, in place of the simulated marketplace.
+        port: The API's port.
+    """
+    from w2v_stream.runtime.demo import run_demo
+
+    if events is None:
+        return run_demo(port)
+    with progress_bars() as bars:
+        log = read_events([events], columns or Mapping(), bars)
+    return run_demo(port, log.tables())

@@ -1,0 +1,36 @@
+"""`w2v-stream serve`"""
+
+from pathlib import Path
+
+from w2v_stream.cli.options import Config
+from w2v_stream.cli.services import Name, Redis
+from w2v_stream.errors import InputError
+from w2v_stream.runtime.logs import start_logging
+from w2v_stream.runtime.settings import RedisSettings, load_settings
+
+
+def serve(
+    folder: Path | None = None,
+    /,
+    *,
+    redis: Redis = None,
+    name: Name = None,
+    host: str | None = None,
+    port: int | None = None,
+    config: Config = None,
+) -> None:
+    """Answer over HTTP from the newest snapshot in Redis or a model folder.
+
+    Args:
+        folder: A model folder to follow, even if a Redis is configured.
+        host: The address to listen on. Any but the default, 127.0.0.1, needs W2V_API_KEY.
+        port: By default, 8000.
+    """
+    if folder and redis:
+        raise InputError("give either a folder or --redis, not both")
+    settings = load_settings(config, name=name, folder=folder, redis={"url": redis}, api={"host": host, "port": port})
+
+    from w2v_stream.runtime.server import run_api
+
+    start_logging()
+    run_api(settings.model_copy(update={"redis": RedisSettings()}) if folder else settings)

@@ -1,0 +1,215 @@
+"""Kafka, through kafka-python's public API: a reader of every partition of some topics, and a writer of events."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import msgspec
+import pyarrow as pa
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError, LogTruncationError, OffsetOutOfRangeError
+
+from w2v_stream.errors import InputError, W2VError
+
+log = logging.getLogger(__name__)
+
+Offsets = dict[str, dict[int, int]]  # topic: partition: the next offset to read
+
+_POLL_MS = 200
+_POLL_RECORDS = 20_000
+_REQUEST_MS = 3000
+_DISCOVERY_SECONDS = 5
+_WRITER_CONNECT_MS = 10_000
+_RECORDS_PER_FLUSH = 10_000
+
+
+class Record(Protocol):
+    partition: int
+    offset: int
+    value: bytes | None
+
+
+class TopicReader:
+    """Reads committed records from the given offsets on, and from the start of any other partition.
+
+    Partitions are assigned, not shared out by a group: two readers that split a topic would each learn half a model.
+    The group only shows lag to other tools. One thread calls the methods; any may read the attributes.
+    """
+
+    def __init__(
+        self, options: dict[str, Any], topics: list[str], group: str, offsets: Offsets, *, stop_on_expired: bool = False
+    ) -> None:
+        self.connected = False
+        self.lag: dict[tuple[str, int], int] = {}
+        self.expired = 0  # offsets that were deleted before they were read
+        self.rewinds = 0  # times that a partition ended before the offset to read
+        self.failed_commits = 0
+        self._options, self._topics, self._group, self._stop_on_expired = options, topics, group, stop_on_expired
+        self._next = {TopicPartition(t, p): offset for t, known in offsets.items() for p, offset in known.items()}
+        self._assigned: set[Any] = set()
+        self._consumer: Any = None
+        self._discover_at = 0.0
+
+    def poll(self) -> dict[str, list[Record]]:
+        """The next records of each topic, or none after a short wait. The first call waits for a broker."""
+        with _reporting():
+            if self._consumer is None:
+                self._connect()
+            try:
+                return self._fetch()
+            except KafkaError as error:
+                if not error.retriable:
+                    raise
+                self.connected = False
+                log.warning("Kafka does not answer (%s); trying again", error)
+                time.sleep(_POLL_MS / 1000)
+                return {}
+
+    def offsets(self) -> Offsets:
+        """Where reading would go on after the records that `poll` has returned."""
+        offsets: Offsets = {}
+        for (topic, partition), offset in self._next.items():
+            offsets.setdefault(topic, {})[partition] = offset
+        return offsets
+
+    def commit(self, offsets: Offsets) -> None:
+        """Tell lag tools how far the checkpoint is. Nothing depends on it, so a failure is only counted."""
+        marks = {
+            tp: OffsetAndMetadata(offsets[tp.topic][tp.partition], "", -1)
+            for tp in self._assigned
+            if tp.partition in offsets.get(tp.topic, {})
+        }
+        try:
+            if marks:
+                self._consumer.commit(marks, timeout_ms=_REQUEST_MS)
+        except KafkaError as error:
+            self.failed_commits += 1
+            log.warning("cannot commit offsets to group %r: %s", self._group, error)
+
+    def close(self) -> None:
+        if self._consumer is not None:
+            self._consumer.close(autocommit=False, timeout_ms=_REQUEST_MS)
+
+    def _connect(self) -> None:
+        log.info("connecting to Kafka at %s", ", ".join(self._options["bootstrap_servers"]))
+        self._consumer = KafkaConsumer(
+            **self._options,
+            client_id="w2v-stream",
+            group_id=self._group,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            max_poll_records=_POLL_RECORDS,
+            fetch_max_wait_ms=_POLL_MS,
+            metadata_max_age_ms=_DISCOVERY_SECONDS * 1000,
+            reconnect_backoff_max_ms=5000,
+            bootstrap_timeout_ms=None,
+            metrics_enabled=False,
+        )
+        self._consumer.bootstrap()
+        self.connected = True
+
+    def _fetch(self) -> dict[str, list[Record]]:
+        if time.monotonic() >= self._discover_at:
+            self._discover()
+        try:
+            fetched = self._consumer.poll(timeout_ms=_POLL_MS)
+        except OffsetOutOfRangeError as error:
+            self._restart(list(error.args[0]))
+            return {}
+        except LogTruncationError as error:
+            self._rewind(error.divergent_offsets)
+            return {}
+        by_topic: dict[str, list[Record]] = {}
+        for tp, records in fetched.items():
+            by_topic.setdefault(tp.topic, []).extend(records)
+            self._next[tp] = records[-1].offset + 1
+            self.lag[tp] = max(0, self._consumer.highwater(tp) - self._next[tp])
+        return by_topic
+
+    def _discover(self) -> None:
+        """Take on new topics and partitions, and ask where each ends, which also shows that the brokers are there."""
+        found = {TopicPartition(t, p) for t in self._topics for p in self._consumer.partitions_for_topic(t)}
+        missing = set(self._topics) - {tp.topic for tp in found}
+        if missing:
+            log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(sorted(missing)))
+        self._discover_at = time.monotonic() + (1 if missing else _DISCOVERY_SECONDS)
+        if found - self._assigned:
+            self._next.update(self._consumer.beginning_offsets(list(found - set(self._next)), _REQUEST_MS))
+            self._assigned |= found
+            self._consumer.assign(list(self._assigned))
+            for tp in self._assigned:
+                self._consumer.seek(tp, self._next[tp])
+            log.info("reading %d partitions", len(self._assigned))
+        for tp, end in self._consumer.end_offsets(list(found), _REQUEST_MS).items():
+            if end > self._next[tp]:
+                # The position is past the markers and aborted records of transactions, which `poll` never shows.
+                self._next[tp] = self._consumer.position(tp, _REQUEST_MS) or self._next[tp]
+            self.lag[tp] = max(0, end - self._next[tp])
+        self.connected = True
+
+    def _restart(self, partitions: list[Any]) -> None:
+        """Go on at the oldest record that is left, unless the policy is to stop."""
+        for tp, oldest in self._consumer.beginning_offsets(partitions, _REQUEST_MS).items():
+            gap = oldest - self._next[tp]
+            cause = f"{gap} offsets expired unread" if gap > 0 else "it ends sooner, as a recreated topic does"
+            problem = f"{tp.topic}[{tp.partition}] has no offset {self._next[tp]}: {cause}"
+            if self._stop_on_expired:
+                raise InputError(f'{problem}. Set kafka.on_expired = "earliest" to go on at its oldest record')
+            log.warning("%s; going on at %d", problem, oldest)
+            self.expired += max(0, gap)
+            self.rewinds += gap < 0
+            self._seek(tp, oldest)
+
+    def _rewind(self, divergent: dict[Any, Any]) -> None:
+        """A new leader has lost records that were already read: go on where its log parts from them."""
+        for tp, mark in divergent.items():
+            log.warning("%s[%d] was truncated by a change of leader", tp.topic, tp.partition)
+            self.rewinds += 1
+            self._seek(tp, mark.offset if mark else self._next[tp])
+
+    def _seek(self, tp: Any, offset: int) -> None:
+        self._next[tp] = offset
+        self._consumer.seek(tp, offset)
+
+
+class EventWriter:
+    """Writes one JSON record an event, keyed by session, so that a session's events stay in order."""
+
+    def __init__(self, options: dict[str, Any], topic: str, codec: str | None = "lz4") -> None:
+        self._topic = topic
+        with _reporting():
+            self._producer = KafkaProducer(
+                **options,
+                client_id="w2v-stream",
+                compression_type=codec,
+                batch_size=256 * 1024,
+                linger_ms=200,
+                bootstrap_timeout_ms=_WRITER_CONNECT_MS,
+                max_block_ms=_WRITER_CONNECT_MS,
+                metrics_enabled=False,
+            )
+
+    def write(self, events: pa.Table) -> None:
+        """Send a table with the canonical columns, and return once the brokers have all of it."""
+        send, encode = self._producer.send, msgspec.json.encode
+        with _reporting():
+            for batch in events.to_batches(_RECORDS_PER_FLUSH):
+                sent = [send(self._topic, encode(event), event["session_id"].encode()) for event in batch.to_pylist()]
+                self._producer.flush()
+                for future in sent:
+                    if future.failed():
+                        raise future.exception
+
+    def close(self) -> None:
+        self._producer.close(timeout=_REQUEST_MS / 1000)
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise W2VError(f"cannot use Kafka: {error}") from error

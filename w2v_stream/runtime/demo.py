@@ -1,0 +1,191 @@
+"""The whole product on one machine: events, the embedded broker, a learner, Redis and the API."""
+
+import json
+import secrets
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from prometheus_client.parser import text_string_to_metric_families
+
+from w2v_stream.events.kafka import EventWriter
+from w2v_stream.events.simulator import Marketplace
+from w2v_stream.runtime.local import EMBEDDED_API_VERSION, Child, embedded_broker, redis_server, service
+from w2v_stream.runtime.ports import free_address, free_port
+from w2v_stream.runtime.settings import KafkaSettings
+
+_CHUNK_EVENTS = 5000
+_MAX_UNREAD = 20_000  # the embedded broker drops old records, so the producer waits for the learner
+_HISTORY_CHUNKS = 30  # the simulator's past, sent at full speed
+_LIVE_EVENTS_PER_SECOND = 2000
+_SHOW_SECONDS = 3
+_TICK_SECONDS = 0.1
+
+
+class Demo:
+    """Sends events to the running services, and shows what they answer."""
+
+    def __init__(self, children: list[Child], api_port: int, metrics_port: int, titles: Callable[[str], str]) -> None:
+        self._children, self._titles = children, titles
+        self._api, self._metrics = f"http://127.0.0.1:{api_port}", f"http://127.0.0.1:{metrics_port}/metrics"
+        self._http = build_opener(ProxyHandler({}))  # loopback never goes through a proxy
+        self._sent = 0
+        self._session: list[str] = []
+        self._show_at = 0.0
+        self._introduced = False
+
+    def stream(self, writer: EventWriter, chunks: Iterator[pa.Table]) -> None:
+        """Never returns: after the last event, the services stay up to be asked."""
+        for chunk in chunks:
+            writer.write(chunk)
+            self._sent += len(chunk)
+            self._session = _longest_session(chunk)
+            self._wait_for_learner(_MAX_UNREAD)
+        self._wait_for_learner(0)
+        while (self._ask("/readyz") or {}).get("events") != self._measure().get("w2v_events_total"):
+            self._pause()
+        self._show()
+        print(f"\nAll {self._sent:,} events are learnt. The API stays up until Ctrl-C.", flush=True)
+        while True:
+            self._pause()
+
+    def _wait_for_learner(self, unread: int) -> None:
+        while True:
+            self._pause(0)
+            if time.monotonic() >= self._show_at:
+                self._show()
+            if self._sent - self._measure().get("w2v_records_total", 0) <= unread:
+                return
+            self._pause()
+
+    def _pause(self, seconds: float = _TICK_SECONDS) -> None:
+        time.sleep(seconds)
+        for child in self._children:
+            child.check()
+
+    def _show(self) -> None:
+        answer, measured = self._ask("/v1/recommend", {"session": self._session, "k": 5}), self._measure()
+        if answer is None or not measured:
+            return
+        self._show_at = time.monotonic() + _SHOW_SECONDS
+        lines = ["", _summary(measured)]
+        lines += [f"  viewed       {self._describe(item)}" for item in self._session]
+        lines += [f"  recommended  {self._describe(item['id'])}" for item in answer["items"]]
+        if not self._introduced:
+            self._introduced = True
+            lines += ["", f"Try:  curl '{self._api}/v1/similar?item={quote(self._session[-1], safe='')}&k=5'"]
+            lines += [f"Docs: {self._api}/docs    Metrics: {self._metrics}    Ctrl-C stops everything."]
+        print("\n".join(lines), flush=True)
+
+    def _describe(self, item: str) -> str:
+        return f"{item if item.isprintable() else ascii(item):<8} {self._titles(item)}".rstrip()
+
+    def _ask(self, path: str, body: object = None) -> Any:
+        text = self._fetch(Request(self._api + path, None if body is None else json.dumps(body).encode()))
+        return json.loads(text) if text else None
+
+    def _measure(self) -> dict[str, float]:
+        """The learner's metrics, by name and then any label values."""
+        families = text_string_to_metric_families(self._fetch(Request(self._metrics)))
+        return {" ".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}
+
+    def _fetch(self, request: Request) -> str:
+        try:
+            with self._http.open(request, timeout=5) as response:
+                return str(response.read().decode())
+        except OSError:
+            return ""  # not ready yet
+
+
+def run_demo(port: int, log: Iterator[pa.Table] | None = None) -> None:
+    """Stream `log`, or else the simulated marketplace, until Ctrl-C, SIGTERM or the end of a service."""
+    free_address("127.0.0.1", port)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _interrupt)
+    try:
+        with ExitStack() as stack:
+            kafka = KafkaSettings(servers=[stack.enter_context(embedded_broker())], api_version=EMBEDDED_API_VERSION)
+            metrics_port = free_port()
+            children = _start_services(stack, kafka, port, metrics_port)
+            writer = stack.enter_context(closing(EventWriter(kafka.client_options(), kafka.topics[0])))
+            if log is None:
+                market = Marketplace()
+                Demo(children, port, metrics_port, lambda item: _title(market, item)).stream(writer, _simulated(market))
+            else:
+                Demo(children, port, metrics_port, lambda _: "").stream(writer, _chunked(log))
+    except KeyboardInterrupt:
+        print("\nStopped.")
+
+
+def _interrupt(*_: object) -> None:
+    """Unwind once, and let no second signal cut the clean-up short."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _start_services(stack: ExitStack, kafka: KafkaSettings, port: int, metrics_port: int) -> list[Child]:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="w2v-demo-")))
+    (folder / "model").mkdir()
+    variables = {
+        "W2V_FOLDER": str(folder / "model"),
+        "W2V_KAFKA_SERVERS": kafka.servers[0],
+        "W2V_KAFKA_API_VERSION": EMBEDDED_API_VERSION,
+        "W2V_LEARNER_METRICS_PORT": str(metrics_port),
+        "W2V_API_PORT": str(port),
+    }
+    children = []
+    if program := shutil.which("redis-server"):
+        redis_port, password = free_port(), secrets.token_hex(16)
+        children.append(stack.enter_context(redis_server(program, redis_port, folder, password)))
+        variables["W2V_REDIS_URL"] = f"redis://:{password}@127.0.0.1:{redis_port}"
+        store = f"Redis (127.0.0.1:{redis_port})"
+    else:
+        print("redis-server is not on the PATH, so snapshots go through the folder store.")
+        store = "a folder"
+    print(f"events -> Kafka (embedded, {kafka.servers[0]}) -> learner -> {store} -> API (127.0.0.1:{port})")
+    print("Starting. The first run compiles the kernels, which takes about a minute.", flush=True)
+    for command in ("learn", "serve"):
+        children.append(stack.enter_context(service([command], folder / f"{command}.log", variables)))
+    return children
+
+
+def _simulated(market: Marketplace) -> Iterator[pa.Table]:
+    for _ in range(_HISTORY_CHUNKS):
+        yield market.events(_CHUNK_EVENTS)
+    while True:
+        time.sleep(0.25)
+        yield market.events(_LIVE_EVENTS_PER_SECOND // 4)
+
+
+def _chunked(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    return (table.slice(start, _CHUNK_EVENTS) for table in tables for start in range(0, len(table), _CHUNK_EVENTS))
+
+
+def _longest_session(events: pa.Table) -> list[str]:
+    """The last few different items of the session with the most events."""
+    session = pc.value_counts(events["session_id"]).sort("descending", "counts")[0]["values"]
+    items = events["item_id"].filter(pc.equal(events["session_id"], session))
+    return list(dict.fromkeys(items.to_pylist()))[-3:]
+
+
+def _title(market: Marketplace, item: str) -> str:
+    (listing,) = market.listings.filter(pc.field("item_id") == item).to_pylist()
+    return f"{listing['title']}, ${listing['price']}"
+
+
+def _summary(measured: dict[str, float]) -> str:
+    line = f"{measured['w2v_events_total']:,.0f} events, {measured['w2v_vocabulary_items']:,.0f} items"
+    if measured["w2v_predictions_total"]:
+        model, trending = measured["w2v_hit_rate model"], measured["w2v_hit_rate trending"]
+        line += f"; next item predicted {model:.0%} of the time (by trending alone, {trending:.0%})"
+    return line

@@ -1,0 +1,180 @@
+"""The learner: one thread reads and learns, while others write checkpoints and publish snapshots."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from prometheus_client import Metric, start_http_server
+
+from w2v_stream.errors import InputError, StorageError
+from w2v_stream.events.batch import Batch
+from w2v_stream.learning.model import Model
+from w2v_stream.retrieval.snapshot import Snapshot
+from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed
+from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics, registry_of
+from w2v_stream.runtime.periodic import Periodic
+from w2v_stream.runtime.publisher import ForeignModelError, Publisher
+from w2v_stream.runtime.settings import Settings
+from w2v_stream.storage.folder import ModelFolder
+from w2v_stream.storage.redis_store import RedisStore
+from w2v_stream.storage.snapshots import SnapshotStore
+from w2v_stream.storage.state import Progress, State
+
+log = logging.getLogger(__name__)
+
+_STOP_SECONDS = 5
+
+
+class Learner:
+    """Owns the order of things: learn, then checkpoint the model with its progress, and only then commit."""
+
+    def __init__(self, settings: Settings, folder: ModelFolder, state: State, feed: Feed) -> None:
+        self.stopping = threading.Event()
+        self._folder, self._state, self._feed = folder, state, feed
+        self._lock = threading.Lock()  # held to touch the model; whenever it is free, model and progress agree
+        self._events = state.model.stats().events
+        self._may_checkpoint = True
+        self._saved: tuple[int, Progress] | None = (self._events, state.progress) if folder.checkpoints() else None
+        self._saved_at = time.time()
+        self._failure: Exception | None = None
+
+        self._checkpoints = Periodic("checkpoint", self._checkpoint, settings.learner.checkpoint_seconds)
+        self._publishers: dict[str, Publisher] = {}
+        self._publishing: dict[str, Periodic] = {}
+        for name, (store, seconds) in _stores(settings, folder).items():
+            self._publishers[name] = Publisher(store, state.model_id, take_over=settings.learner.take_over)
+            self._publishing[name] = Periodic(f"publishing to {name}", partial(self._publish, name), seconds)
+
+    def run(self) -> None:
+        """Learn until `stopping` is set, then save and publish what was learnt."""
+        self._check_owners()
+        self._checkpoint()  # a new model's identity is on the disk before anything is published under it
+        jobs = [self._checkpoints, *self._publishing.values()]
+        # Not this thread: a client that waits for a broker must not hold up the stop.
+        reading = threading.Thread(target=self._read, name="learn", daemon=True)
+        reading.start()
+        for job in jobs:
+            job.start()
+        self.stopping.wait()
+        reading.join(_STOP_SECONDS)
+        for job in jobs:
+            job.stop()
+        self._checkpoint()
+        if self._failure:
+            raise self._failure
+        for job in self._publishing.values():
+            job.attempt()
+        if self._saved and not reading.is_alive():
+            self._feed.commit(self._saved[1])
+            self._feed.close()
+        log.info("stopped at %d events", self._events)
+
+    def collect(self) -> Iterator[Metric]:
+        with self._lock:
+            stats = self._state.model.stats()
+        yield from model_metrics(stats)
+        yield gauge("checkpoint_age_seconds", "Time since the checkpoint last held all", age(self._saved_at))
+        yield counter("checkpoint_failures", "Checkpoints that failed", self._checkpoints.failures)
+        ages = {name: age(publisher.published_at) for name, publisher in self._publishers.items()}
+        counts = {name: publisher.publishes for name, publisher in self._publishers.items()}
+        failures = {name: job.failures for name, job in self._publishing.items()}
+        working = {name: job.problem is None for name, job in self._publishing.items()}
+        yield gauge("snapshot_age_seconds", "Time since a snapshot was published", ages, "store")
+        yield counter("snapshots", "Snapshots published", counts, "store")
+        yield counter("snapshot_failures", "Attempts to publish that failed", failures, "store")
+        yield gauge("store_up", "1 unless the last attempt to use the store failed", working, "store")
+
+    def _check_owners(self) -> None:
+        for publisher in self._publishers.values():
+            try:
+                publisher.check_owner()
+            except ForeignModelError:
+                raise
+            except StorageError:
+                continue  # a store that is away is no reason not to learn; it is checked again at each publish
+
+    def _read(self) -> None:
+        committed = None
+        try:
+            while not self.stopping.is_set():
+                self._learn(self._feed.poll(), self._feed.progress())
+                saved = self._saved
+                if saved and saved is not committed:
+                    self._feed.commit(saved[1])
+                    committed = saved
+        except Exception as error:
+            self._failure = error
+            self.stopping.set()
+
+    def _learn(self, batches: list[Batch], progress: Progress | None) -> None:
+        with self._lock:
+            self._may_checkpoint = False  # and it stays so if learning fails half-way
+            for batch in batches:
+                self._state.model.learn(batch)
+                self._events += len(batch)
+            if progress is not None:
+                self._state.progress, self._may_checkpoint = progress, True
+
+    def _checkpoint(self) -> None:
+        with self._lock:
+            if not self._may_checkpoint:
+                return
+            taken_at, now = time.time(), (self._events, self._state.progress)
+            if now == self._saved:
+                self._saved_at = taken_at
+                return
+            self._state.model.snapshot()  # refuses a model that has gone non-finite
+            about = self._state.about()
+            arrays = {name: array.copy() for name, array in self._state.model.arrays().items()}
+        self._folder.write_checkpoint(about, arrays)
+        self._saved, self._saved_at = now, taken_at
+
+    def _publish(self, store: str) -> None:
+        self._publishers[store].refresh(self._events, self._snapshot)
+
+    def _snapshot(self) -> Snapshot:
+        with self._lock:
+            return self._state.model.snapshot()
+
+
+def run_learner(settings: Settings, files: Sequence[Path] = ()) -> None:
+    """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT."""
+    folder = ModelFolder(settings.folder)
+    with folder.locked(wait=True):
+        state = open_state(folder, settings)
+        feed: Feed
+        feed = FileFeed(list(files), settings.columns, state.progress) if files else KafkaFeed(settings, state.progress)
+        log.info("loading the kernels; the first time, they are compiled")
+        Model.warm_up(state.model.settings)
+        learner = Learner(settings, folder, state, feed)
+        host, port = settings.learner.metrics_host, settings.learner.metrics_port
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: learner.stopping.set())
+        try:
+            start_http_server(port, host, registry_of(learner, feed))
+        except OSError as error:
+            raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}; see --metrics-port") from error
+        log.info("learning into %s, with metrics on http://%s:%d/metrics", folder.path, host, port)
+        learner.run()
+
+
+def open_state(folder: ModelFolder, settings: Settings) -> State:
+    """The folder's model, which keeps its own value of each setting that is not given, or a new one."""
+    if not folder.checkpoints():
+        return State(Model(settings.model))
+    state = folder.load(settings.model.model_dump(exclude_unset=True))
+    log.info("going on from the checkpoint, at %d events", state.model.stats().events)
+    return state
+
+
+def _stores(settings: Settings, folder: ModelFolder) -> dict[str, tuple[SnapshotStore, float]]:
+    """Where to publish, and how often. Beside Redis the folder still gets snapshots, so that it can be served."""
+    often, seldom = settings.learner.publish_seconds, settings.learner.checkpoint_seconds
+    if settings.redis.url is None:
+        return {"folder": (folder.snapshots, often)}
+    redis = RedisStore(settings.redis.url.get_secret_value(), settings.name)
+    return {"redis": (redis, often), "folder": (folder.snapshots, seldom)}
