@@ -1,0 +1,1 @@
+"""Replay of a log, baselines, reports and tuning."""

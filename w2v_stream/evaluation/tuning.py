@@ -1,0 +1,77 @@
+"""A search for better model settings, and a check of the winner on events that the search never saw."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from w2v_stream.errors import InputError
+from w2v_stream.evaluation.log import Log
+from w2v_stream.evaluation.metrics import Estimate, case_scores, mean
+from w2v_stream.evaluation.plan import Plan, plan_replay
+from w2v_stream.evaluation.product import FullRecommender
+from w2v_stream.evaluation.replay import replay
+from w2v_stream.evaluation.settings import ReplaySettings
+from w2v_stream.learning.settings import ModelSettings
+
+# The idle gap is left out: it changes the cases, so scores at two gaps cannot be compared.
+CHOICES = {"dim": (32, 64, 128), "window": (1, 2, 3, 5, 8, 12, 20), "negatives": (4, 8, 16, 32, 64)}
+SEARCH_FROM, CHECK_FROM = 0.4, 0.7  # shares of the log
+TRIAL_STEPS, TRIAL_CASES = 30, 5000
+
+
+@dataclass(frozen=True)
+class Tuning:
+    trials: int
+    winner: dict[str, int]  # of the search
+    gain: Estimate  # in NDCG over the starting settings, on the later part of the log
+    improved: bool
+    config: str  # TOML
+
+
+def tune(log: Log, start: ModelSettings, settings: ReplaySettings, seconds: float) -> Tuning:
+    """No trial starts after `seconds`. The config keeps the starting settings unless the winner is clearly better."""
+    try:
+        import optuna
+    except ImportError:
+        raise InputError(
+            '--tune needs Optuna, which comes with the extra named "tune": pip install ".[tune]"'
+        ) from None
+
+    quick = {"steps": min(settings.steps, TRIAL_STEPS), "cases": min(settings.cases, TRIAL_CASES)}
+    search = plan_replay(log, settings.model_copy(update=quick), SEARCH_FROM, CHECK_FROM)
+    check = plan_replay(log, settings, CHECK_FROM)
+    first = {name: getattr(start, name) for name in CHOICES}
+    choices = {name: sorted({*values, first[name]}) for name, values in CHOICES.items()}
+    tried: dict[ModelSettings, float] = {}
+
+    def objective(trial: Any) -> float:
+        # Places in the sorted choices, so that the sampler knows which values are neighbours.
+        picks = {name: values[trial.suggest_int(name, 0, len(values) - 1)] for name, values in choices.items()}
+        model = start.model_copy(update=picks)
+        if model not in tried:
+            tried[model] = float(_ndcg(log, search, model).mean())
+        return tried[model]
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=5))
+    study.enqueue_trial({name: values.index(first[name]) for name, values in choices.items()})
+    study.optimize(objective, n_trials=200, timeout=seconds)
+
+    winner = max(tried, key=tried.__getitem__, default=start)
+    gains = np.zeros(len(check.cases)) if winner == start else _ndcg(log, check, winner) - _ndcg(log, check, start)
+    gain = mean(gains, check.sessions, check.steps, lowest=-1)
+    improved = gain.low > 0
+    config = _toml(winner if improved else start)
+    return Tuning(len(tried), {name: getattr(winner, name) for name in CHOICES}, gain, improved, config)
+
+
+def _ndcg(log: Log, plan: Plan, model: ModelSettings) -> np.ndarray:
+    (lists,) = replay(log, plan, [FullRecommender(log, model)]).values()
+    return case_scores(lists, log.items[plan.cases])["ndcg"]
+
+
+def _toml(model: ModelSettings) -> str:
+    values = model.model_dump(include=set(CHOICES)) | model.model_dump(exclude_defaults=True)
+    return "[model]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in values.items())
