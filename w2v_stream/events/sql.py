@@ -1,6 +1,10 @@
 """DuckDB, which parses written dates and sorts beyond memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from w2v_stream.errors import StorageError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -21,3 +25,16 @@ def connect(spill_folder: str = "") -> "DuckDBPyConnection":
     )
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return database
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Lets Ctrl-C out of a query as itself, and a full disk as a StorageError."""
+    import duckdb
+
+    try:
+        yield
+    except RuntimeError as error:
+        raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise StorageError(f"cannot sort the events in the scratch folder (set TMPDIR): {error}") from None
