@@ -42,7 +42,7 @@ def refusal(run, capsys):
     def refusal(*arguments):
         with pytest.raises(SystemExit) as stopped:
             run(*arguments)
-        assert stopped.value.code in (1, 2)
+        assert stopped.value.code == 1
         (line,) = capsys.readouterr().err.splitlines()
         return line
 
@@ -102,7 +102,7 @@ def test_mistakes_get_one_line(refusal, log, model, tmp_path):
     assert "not a file" in refusal("inspect", tmp_path)
     assert "--item" in refusal("inspect", log[0])
     assert "encoding" in refusal("inspect", *log, "--encoding", "klingon")
-    assert "dim" in refusal("train", *log, "--out", tmp_path, "--dim", 0)
+    assert "error: --dim: " in refusal("train", *log, "--out", tmp_path, "--dim", 0)
     assert "--out" in refusal("train", *log)
     assert "trian" in refusal("trian")
 

@@ -35,6 +35,8 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise StorageError(f"cannot sort the events in the scratch folder (set TMPDIR): {error}") from None
