@@ -6,10 +6,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
-
 from w2v_stream.cli.output import printable
-from w2v_stream.errors import W2VError
+from w2v_stream.errors import InputError, W2VError
 
 _COMMANDS = {
     "demo": "Run the whole product on this machine.",
@@ -23,15 +21,6 @@ _COMMANDS = {
     "evaluate": "Replay event files, and compare the recommender with baselines.",
 }
 
-app = App(
-    name="w2v-stream",
-    help="A streaming item2vec recommender.",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
-for _place, (_name, _help) in enumerate(_COMMANDS.items()):
-    app.command(f"{__name__}.{_name}:{_name}", name=_name, help=_help, sort_key=_place)
-
 
 class _OneLine(logging.StreamHandler):  # type: ignore[type-arg]
     """Prints warnings until a command sets up logging of its own."""
@@ -44,13 +33,33 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A mistake ends it with one line on standard error."""
     logging.lastResort = _OneLine()
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        _run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
         sys.exit(141)
-    except (W2VError, CycloptsError, OSError) as error:
+    except (W2VError, OSError) as error:
         print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, CycloptsError) else 1)
+        sys.exit(1)
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    from cyclopts import App, CycloptsError, Parameter  # here, so that Ctrl-C is quiet during the import too
+
+    app = App(
+        name="w2v-stream",
+        help="A streaming item2vec recommender.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for place, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"{__name__}.{name}:{name}", name=name, help=summary, sort_key=place)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        cause = error.__cause__  # pydantic's own text for a bad value runs over many lines
+        problems = cause.errors() if cause and hasattr(cause, "errors") else []
+        flags = [f"--{str(bad['loc'][0]).replace('_', '-')}: {bad['msg']}" for bad in problems if bad["loc"]]
+        raise InputError("; ".join(flags) or str(error)) from None

@@ -27,9 +27,12 @@ def train(
     from w2v_stream.storage.folder import ModelFolder
 
     settings = load_settings(config, columns=given(columns), model=given(model))
-    ModelFolder(out).check_writable()
+    folder = ModelFolder(out)
+    folder.check_writable()
     with progress_bars() as bars:
         log = read_events(files, settings.columns, bars)
+        with folder.locked():  # a folder that is read-only or in use fails now, not after the work
+            pass
         task = bars.add_task("Learning", total=len(log))
         learner = Item2Vec(**settings.model.model_dump(exclude_unset=True))
         for batch in log.batches():

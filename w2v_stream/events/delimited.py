@@ -55,7 +55,7 @@ def rows_of_delimited(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
 
 def _layout_of(lines: list[str], mapping: Mapping) -> Layout:
     """The header is the first line that names the columns of an event, under any separator."""
-    if any("\0" in line for line in lines[:3]):
+    if "\0" in lines[0]:
         raise InputError("this is not UTF-8 text: save a workbook as CSV, or give --encoding, such as utf-16")
     tables = {
         separator.replace("::", _STAND_IN): [_cells(line, separator) for line in lines] for separator in _SEPARATORS

@@ -112,7 +112,7 @@ class EventFiles:
 
     def _select(self, columns: str, order: str = "") -> Iterator[pa.RecordBatch]:
         query = f"SELECT {columns} FROM read_parquet(?, file_row_number = true) {order}"
-        with sql.connect(tempfile.mkdtemp(dir=self._scratch)) as database:
+        with sql.plain_errors(), sql.connect(tempfile.mkdtemp(dir=self._scratch)) as database:
             database.execute("SET arrow_large_buffer_size = true")
             yield from database.sql(query, params=[str(self._scratch / "events")]).to_arrow_reader(PIECE)
 

@@ -46,12 +46,12 @@ def _reader(path: Path, mapping: Mapping) -> Callable[[BinaryIO], Iterator[Rows]
     first, _, rest = head.partition("\n")
     if not head:
         return lambda raw: iter(())
-    if suffixes & {".csv", ".tsv"} or "\0" in first or not (head[0] in "{[" or suffixes & {".jsonl", ".ndjson"}):
-        read = rows_of_delimited
-    elif _is_json(first) if rest.strip() else head[0] == "{" and len(first) <= MAX_RECORD_BYTES:
+    if suffixes & {".jsonl", ".ndjson"} and "\0" not in first:
         read = _rows_of_json_lines
+    elif suffixes & {".csv", ".tsv"} or "\0" in first or head[0] not in "{[":
+        read = rows_of_delimited
     else:
-        read = _rows_of_json_lines if suffixes & {".jsonl", ".ndjson"} and len(first) > 1 else _rows_of_json
+        read = _rows_of_json_lines if rest.strip() and _is_json(first) else _rows_of_json
     return lambda raw: read(open_text(raw, path, mapping.encoding), mapping)
 
 

@@ -49,8 +49,8 @@ class Mapping(BaseModel):
     """Field with the kind of event."""
     nested: str | None = None
     """Field with a list of events or of item ids."""
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
-    """Unit of times given as numbers. By default their size tells."""
+    time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
+    """Unit of times given as numbers. By default their size tells, but not for the day numbers of a spreadsheet."""
     date_order: Literal["dmy", "mdy"] | None = None
     """Whether the day or the month comes first in a date such as 12/1/2010."""
     encoding: str = "utf-8-sig"

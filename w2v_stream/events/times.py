@@ -19,10 +19,11 @@ from w2v_stream.events.mapping import Mapping
 BAD_TIME = NO_TIME + 1
 DAY = 86_400_000
 _YEAR_10000 = 253_402_300_800_000
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_EXCEL_1970 = 25_569
+_MILLISECONDS = {"excel": float(DAY), "s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 # Each unit's range starts in 1973. Smaller numbers are no dates in any unit, and are taken as they are.
 _UNIT_STARTS = np.array([10**8, 10**11, 10**14, 10**17])
-_UNITS = np.array([_NANOSECONDS[unit] for unit in ("ms", "s", "ms", "us", "ns")])
+_UNITS = np.array([_MILLISECONDS[unit] for unit in ("ms", "s", "ms", "us", "ns")])
 
 _NUMBER = r"^-?\d{1,19}(\.\d*)?([eE]\+?\d\d?)?$"
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)[/-](?P<second>\d\d?)[/-]\d\d"
@@ -101,14 +102,16 @@ def _days_and_months(column: pa.Array) -> pa.StructArray:
 
 
 def _from_numbers(numbers: NDArray[Any], mapping: Mapping) -> NDArray[np.int64]:
-    automatic = numbers.dtype == np.int64 and not mapping.time_unit
-    if automatic and ((numbers >= _UNIT_STARTS[1]) & (numbers < _UNIT_STARTS[2])).all():
+    unit = mapping.time_unit
+    if not unit and numbers.dtype == np.int64 and ((numbers >= _UNIT_STARTS[1]) & (numbers < _UNIT_STARTS[2])).all():
         return numbers
-    unit = _NANOSECONDS[mapping.time_unit] if mapping.time_unit else _UNITS[_UNIT_STARTS.searchsorted(numbers, "right")]
     with np.errstate(all="ignore"):
-        times = np.rint(numbers * (unit / 1e6))
-    times = np.where(np.abs(times) < _YEAR_10000, times, np.nan)
-    whole = np.where(np.isnan(times), BAD_TIME, np.nan_to_num(times).astype(np.int64))
+        if unit:
+            times = (numbers - float(_EXCEL_1970 if unit == "excel" else 0)) * _MILLISECONDS[unit]
+        else:
+            times = numbers * _UNITS[_UNIT_STARTS.searchsorted(numbers, "right")]
+            times[(numbers < _UNIT_STARTS[0]) & (times % 1 > 0)] = np.nan  # seconds or days: the unit must be given
+        whole = np.where(np.abs(times) < _YEAR_10000, np.rint(times).astype(np.int64), BAD_TIME)
     return np.where((numbers == NO_TIME) | np.isnan(numbers), NO_TIME, whole)
 
 
@@ -120,7 +123,7 @@ def _from_texts(texts: pa.LargeStringArray, mapping: Mapping) -> NDArray[np.int6
         dates = (_DATES[mapping.date_order] if mapping.date_order else []) + _DATES[None]
         formats = [date + clock for date in dates for clock in _CLOCKS]
         written = pa.table({"text": texts.filter(to_arrow(~numeric))})
-        with _database().cursor() as cursor:
+        with sql.plain_errors(), _database().cursor() as cursor:
             cursor.register("texts", written.__arrow_c_stream__())
             parsed = cursor.sql(_PARSE, params={"formats": formats}).to_arrow_table().column(0).combine_chunks()
         found = to_numpy(parsed, BAD_TIME)
