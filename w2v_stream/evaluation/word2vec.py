@@ -22,9 +22,7 @@ class Gensim:
 
     def __init__(self, log: Log, dim: int) -> None:
         self._log, self._fitted = log, 0
-        self._model = Word2Vec(
-            vector_size=dim, sg=1, min_count=1, alpha=LEARNING_RATE, window=3, ns_exponent=0.5, workers=1
-        )
+        self._model = Word2Vec(vector_size=dim, sg=1, min_count=1, alpha=LEARNING_RATE, window=3, workers=1)
         self._nearest = NearestItems([], np.zeros((0, dim), np.float32))
         self.note = (
             f"gensim is refit about every {len(log) // REFITS:,} events, with {EPOCHS} epochs over the new ones. "
