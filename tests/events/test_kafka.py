@@ -136,14 +136,13 @@ def test_tls_and_sasl(secure, reader_of):
     assert len(read(reader_of(kafka), 10)) == 10
 
 
-def test_a_wrong_password_is_told(secure, reader_of, caplog):
-    with pytest.raises(W2VError, match="Authentication") as refusal:
-        reader_of(KafkaSettings(**secure | {"password": "hunter2"})).poll()
+@pytest.mark.parametrize(
+    ("mistake", "logged"),
+    [({"password": "hunter2"}, "SaslAuthenticationFailed"), ({"tls_ca": None}, "CERTIFICATE_VERIFY_FAILED")],
+)
+def test_a_wrong_password_or_an_unknown_authority_is_told(secure, mistake, logged, caplog, monkeypatch):
+    monkeypatch.setattr(module, "_WRITER_CONNECT_MS", 2000)
+    with pytest.raises(W2VError) as refusal:
+        produce(KafkaSettings(**secure | mistake), Marketplace(listings=300).events(1))
+    assert logged in caplog.text
     assert "hunter2" not in f"{refusal.value} {caplog.text}"
-
-
-def test_a_broker_with_an_unknown_certificate_is_not_trusted(secure, caplog, monkeypatch):
-    monkeypatch.setattr(module, "_WRITER_CONNECT_MS", 500)
-    with pytest.raises(W2VError):
-        produce(KafkaSettings(**secure | {"tls_ca": None}), Marketplace(listings=300).events(1))
-    assert "CERTIFICATE_VERIFY_FAILED" in caplog.text

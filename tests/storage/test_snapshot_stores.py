@@ -90,7 +90,7 @@ def test_redis_keeps_two_generations_in_small_values(redis):
     store = RedisStore(redis.url, "shop")
     heads = [publish(store, filled(n)) for n in range(5)]
     expected = {f"w2v:shop:{head.generation}:{part}" for head in heads[-2:] for part in ("manifest", 0, 1, 2)}
-    assert {key.decode() for key in redis.client.keys()} == expected | {"w2v:shop:current", "w2v:shop:generations"}
+    assert {key.decode() for key in redis.client.scan_iter()} == expected | {"w2v:shop:current", "w2v:shop:generations"}
     assert max(map(redis.client.strlen, expected)) == BLOCK_BYTES
 
 

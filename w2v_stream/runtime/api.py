@@ -1,5 +1,6 @@
 """The HTTP routes. They answer from memory, on the event loop: a query is shorter than a hop to a thread."""
 
+import logging
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -16,6 +17,8 @@ from w2v_stream.errors import InputError, UnknownItemError
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import ApiSettings
+
+log = logging.getLogger(__name__)
 
 Ids = list[str | int]  # 42 and "42" are one id
 ItemParameter = Annotated[str, Parameter(description="An item's id")]
@@ -115,7 +118,7 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
 
     return Litestar(
         [similar, recommend, rank, vector, healthz, readyz, metrics],
-        exception_handlers={UnknownItemError: _refusal, InputError: _refusal, HTTPException: _refusal},
+        exception_handlers={Exception: _refusal},
         request_max_body_size=limits.max_body_bytes,
         openapi_config=OpenAPIConfig(
             "w2v-stream", version("w2v-stream"), path="/docs", render_plugins=[SwaggerRenderPlugin(path="/")]
@@ -125,16 +128,25 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
 
 
 def _items(snapshot: Snapshot, scored: Sequence[tuple[str, float]], session: list[str], explain: bool) -> list[Item]:
-    if not explain:
-        return [Item(*pair) for pair in scored]
-    signals = snapshot.explain([item for item, _ in scored], session)
-    return [Item(*pair, shares) for pair, shares in zip(scored, signals, strict=True)]
+    known = [item for item, _ in scored if item in snapshot] if explain else []
+    signals = dict(zip(known, snapshot.explain(known, session), strict=True)) if known else {}
+    return [Item(item, score, signals.get(item)) for item, score in scored]
 
 
 def _refusal(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:
     """Every refusal is `{"error": "one line"}`."""
-    if not isinstance(error, HTTPException):
-        return Response({"error": str(error)}, status_code=404 if isinstance(error, UnknownItemError) else 400)
-    fields = error.extra if isinstance(error.extra, list) else []
-    message = "; ".join(f"{field.get('key')}: {field.get('message')}" for field in fields) or error.detail
-    return Response({"error": message}, status_code=error.status_code, headers=error.headers)
+    match error:
+        case UnknownItemError():
+            status, message = 404, str(error)
+        case InputError():
+            status, message = 400, str(error)
+        case RecursionError():
+            status, message = 400, "the body is nested too deeply"
+        case HTTPException(extra=list(fields)) if fields:
+            status, message = error.status_code, "; ".join(f"{f.get('key')}: {f.get('message')}" for f in fields)
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case _:
+            log.error("a request failed", exc_info=error)
+            status, message = 500, "internal error; the log has the cause"
+    return Response({"error": message}, status_code=status, headers=getattr(error, "headers", None))

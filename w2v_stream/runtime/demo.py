@@ -6,6 +6,7 @@ import shutil
 import signal
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -173,8 +174,8 @@ def _chunked(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 def _longest_session(events: pa.Table) -> list[str]:
     """The last few different items of the session with the most events."""
-    session = pc.value_counts(events["session_id"]).sort("descending", "counts")[0]["values"]
-    items = events["item_id"].filter(pc.equal(events["session_id"], session))
+    ((longest, _),) = Counter(events["session_id"].to_pylist()).most_common(1)
+    items = events["item_id"].filter(pc.equal(events["session_id"], longest))
     return list(dict.fromkeys(items.to_pylist()))[-3:]
 
 

@@ -1,0 +1,44 @@
+# Each target does its own set-up. A fresh machine needs only python3 (3.11 or later) and make.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint bench install constraints
+
+demo: install  ## The whole product on this machine. For example: make demo ARGS="--port 8080"
+	@sh scripts/require.sh redis-server "$(BIN)" || echo "Going on without Redis."
+	@exec "$(BIN)/w2v-stream" demo $(ARGS)
+
+test: install
+	@sh scripts/require.sh redis-server "$(BIN)"
+	@sh scripts/require.sh promtool "$(BIN)"
+	"$(BIN)/pytest" $(ARGS)
+
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+bench: install  ## Every benchmark, one after the other
+	@sh scripts/require.sh redis-server "$(BIN)"
+	@for script in $$(grep -l __main__ benchmarks/*.py); do echo "== $$script"; "$(BIN)/python" $$script || exit; done
+
+install: $(VENV)/.installed
+
+constraints: $(VENV)/bin/uv  ## Pin anew after a change of dependencies. To upgrade: ARGS=--upgrade
+	"$(BIN)/uv" pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+		$(ARGS) pyproject.toml --output-file constraints.txt
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/bin/uv
+	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --compile-bytecode --constraints constraints.txt -e ".[dev]"
+	@touch $@
+
+$(VENV)/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON=...")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh scripts/require.sh ensurepip
+	test -x "$(BIN)/python" || $(PYTHON) -m venv --without-pip $(VENV)
+	"$(BIN)/python" -m ensurepip >/dev/null
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv

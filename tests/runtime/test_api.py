@@ -1,0 +1,145 @@
+"""The API as a process, serving a model folder."""
+
+import socket
+
+import httpx
+import pytest
+
+from tests.support import Service, check_metrics, eventually
+from w2v_stream import Item2Vec
+from w2v_stream.events.simulator import Marketplace
+from w2v_stream.storage.snapshots import FolderStore
+
+ODD_ID = "a/b?c=d &é"
+KEY = "a-key-of-sixteen-or-more"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model")
+    Item2Vec().learn(Marketplace(listings=300).events(5000)).learn([[ODD_ID, "42", "L1"]]).save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def snapshot(folder):
+    return Item2Vec.load(folder).snapshot()
+
+
+@pytest.fixture(scope="module")
+def api(folder, tmp_path_factory):
+    with Service(["serve", folder], tmp_path_factory.mktemp("api") / "log", {}) as service:
+        eventually(lambda: service.get("/readyz").is_success)
+        with httpx.Client(base_url=f"http://127.0.0.1:{service.port}", trust_env=False) as client:
+            yield client
+
+
+def pairs(response):
+    return [(item["id"], item["score"]) for item in response.raise_for_status().json()["items"]]
+
+
+def test_answers_are_the_snapshots(api, snapshot, folder):
+    session = ["L1", "unknown", 42]
+    answer = api.get("/v1/similar", params={"item": ODD_ID, "k": 3})
+    assert pairs(answer) == snapshot.similar(ODD_ID, 3)
+    assert answer.json()["generation"] == FolderStore(folder).head().generation
+    assert pairs(api.post("/v1/recommend", json={"session": session})) == snapshot.recommend(session)
+    assert pairs(api.post("/v1/recommend", json={"session": []})) == snapshot.trending(20)
+    repeated = api.post("/v1/recommend", json={"session": session, "k": 400, "repeats": True})
+    assert pairs(repeated) == snapshot.recommend(session, 400, repeats=True)
+    ranked = api.post("/v1/rank", json={"candidates": ["L2", "L3", "new"], "session": session})
+    assert pairs(ranked) == snapshot.rank(["L2", "L3", "new"], session)
+    assert api.get("/v1/vector", params={"item": "42"}).json()["vector"] == snapshot.vector("42").tolist()
+
+
+def test_results_are_explained_on_request(api, snapshot):
+    (plain,) = api.post("/v1/recommend", json={"session": ["L1"], "k": 1}).json()["items"]
+    (explained,) = api.post("/v1/recommend", json={"session": ["L1"], "k": 1, "explain": True}).json()["items"]
+    assert explained == plain | {"signals": snapshot.explain([plain["id"]], ["L1"])[0]}
+    assert "signals" not in plain
+    ranked = api.post("/v1/rank", json={"candidates": ["new", "L2"], "session": ["L1"], "explain": True})
+    assert {item["id"]: "signals" in item for item in ranked.json()["items"]} == {"L2": True, "new": False}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "named"),
+    [
+        ("/v1/similar?item=042", None, 404, "'042'"),
+        ("/v1/vector?item=nothing", None, 404, "'nothing'"),
+        ("/v1/similar", None, 400, "item"),
+        ("/v1/similar?item=L1&k=0", None, 400, "k must"),
+        ("/v1/similar?item=L1&k=1001", None, 400, "1000"),
+        ("/v1/similar?item=L1&k=many", None, 400, "k"),
+        ("/v1/recommend", b"", 400, ""),
+        ("/v1/recommend", b"null", 400, ""),
+        ("/v1/recommend", b"{broken", 400, "JSON"),
+        ("/v1/recommend", b'{"session": ["\xff"]}', 400, ""),
+        ("/v1/recommend", b'{"session": "L1"}', 400, "session"),
+        ("/v1/recommend", b'{"session": [], "repeat": true}', 400, "repeat"),
+        pytest.param("/v1/recommend", b'{"session": ' + b"[" * 100_000, 400, "", id="deep"),
+        pytest.param("/v1/recommend", b'{"session": [' + b"1," * 2000 + b"1]}", 400, "2000", id="long"),
+        pytest.param("/v1/rank", b" " * (2**20 + 1), 413, "", id="large"),
+        ("/nowhere", None, 404, "Not Found"),
+    ],
+)
+def test_a_bad_request_gets_one_line(api, path, body, status, named):
+    response = api.request("GET" if body is None else "POST", path, content=body, headers={"connection": "close"})
+    assert response.status_code == status
+    assert named in response.json()["error"]
+
+
+def test_openapi_describes_the_routes(api):
+    paths = api.get("/docs/openapi.json").json()["paths"]
+    assert set(paths) == {"/v1/similar", "/v1/recommend", "/v1/rank", "/v1/vector", "/healthz", "/readyz"}
+    assert api.get("/docs").headers["content-type"].startswith("text/html")
+
+
+def test_metrics_hold_routes_and_no_text_of_callers(api):
+    api.get("/v1/similar?item=L1")
+    api.get("/a-callers-path")
+    text = api.get("/metrics").text
+    check_metrics(text)
+    assert 'w2v_request_duration_seconds_count{route="/v1/similar",status="200"}' in text
+    assert "callers" not in text
+
+
+def test_without_a_key_only_local_host_names_are_served(api):
+    statuses = [
+        api.get("/metrics", headers={"host": host}).status_code for host in ("localhost:1", "[::1]", "shop.test")
+    ]
+    assert statuses == [200, 200, 403]
+
+
+def test_a_key_guards_all_but_the_health_checks(start, folder):
+    service = start("serve", folder, api_key=KEY)
+    eventually(lambda: service.get("/readyz").is_success)
+    with httpx.Client(base_url=f"http://127.0.0.1:{service.port}", trust_env=False) as client:
+        for path in ("/v1/similar?item=L1", "/metrics", "/docs"):
+            given = [{}, *({"authorization": f"Bearer {key}"} for key in (KEY[:-1], KEY))]
+            assert [client.get(path, headers=headers).status_code for headers in given] == [401, 401, 200]
+    assert KEY[:-1] not in service.output()
+
+
+def test_a_folder_is_followed_and_its_damage_survived(start, tmp_path):
+    service = start("serve", tmp_path)
+    statuses = [service.get(path, item="a").status_code for path in ("/healthz", "/readyz", "/v1/similar")]
+    assert statuses == [200, 503, 503]
+    for item in "bc":
+        Item2Vec().learn([["a", item]]).save(tmp_path)
+        eventually(lambda item=item: service.get("/v1/similar", item=item).is_success)
+    (tmp_path / "snapshot.w2v").write_text("damaged")
+    eventually(lambda: not service.get("/readyz").json()["following"])
+    assert service.get("/v1/similar", item="c").is_success
+
+
+def test_what_cannot_be_served_is_refused(start, folder):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        # The port is taken in the first case too, so that nothing could listen if that refusal were to break.
+        port = taken.getsockname()[1]
+        refusals = {
+            "W2V_API_KEY": start("serve", folder, "--host", "0.0.0.0", "--port", port),
+            "in use": start("serve", folder, "--port", port),
+            "not a folder": start("serve", folder / "missing"),
+        }
+        for named, service in refusals.items():
+            assert named in service.failure()

@@ -1,0 +1,86 @@
+"""The demo and `produce`, as a user runs them."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support import PATIENCE_SECONDS, W2V_STREAM, eventually, program
+from w2v_stream.cli import main
+from w2v_stream.events.kafka import TopicReader
+from w2v_stream.events.simulator import Marketplace
+from w2v_stream.runtime.ports import free_port
+
+
+@contextmanager
+def demo(tmp_path, *flags, until, path):
+    """Yields the process and its output once that shows `until`. Afterwards no process or file may be left."""
+    log, scratch = tmp_path / "log", tmp_path / "scratch"
+    scratch.mkdir()
+    # The demo must take no notice of the user's own settings.
+    variables = os.environ | {"PATH": str(path), "TMPDIR": str(scratch), "W2V_REDIS_URL": "not a URL"}
+    command = [*W2V_STREAM, "demo", "--port", str(free_port()), *flags]
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=variables, start_new_session=True)
+    try:
+        eventually(lambda: until in log.read_text() or process.poll() is not None)
+        assert until in log.read_text()
+        yield process, log
+        process.wait(PATIENCE_SECONDS)
+        with pytest.raises(ProcessLookupError):
+            os.killpg(process.pid, 0)
+        assert "Traceback" not in log.read_text()
+        assert not list(scratch.iterdir())
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def events(tmp_path):
+    pq.write_table(Marketplace(listings=300).events(30_000), tmp_path / "events.parquet")
+    return str(tmp_path / "events.parquet")
+
+
+def test_the_demo_recommends_and_stops_on_ctrl_c(tmp_path):
+    with demo(tmp_path, until="Ctrl-C", path=Path(program("redis-server")).parent) as (process, log):
+        assert "-> Redis" in log.read_text()
+        assert re.search(r"recommended +L\d+ +\w+ \w+ in ", log.read_text())
+        url = re.search(r"curl '(.*)'", log.read_text())[1]
+        eventually(lambda: httpx.get(url, trust_env=False).is_success)
+        os.killpg(process.pid, signal.SIGINT)
+    assert process.returncode == 0
+
+
+def test_a_file_is_streamed_without_redis_until_sigterm(tmp_path, events):
+    with demo(tmp_path, "--events", events, until="All 30,000 events", path=tmp_path) as (process, log):
+        assert "folder store" in log.read_text()
+        assert "\n30,000 events" in log.read_text()
+        process.terminate()
+    assert process.returncode == 0
+
+
+def test_the_death_of_a_service_ends_the_demo(tmp_path):
+    dying = tmp_path / "redis-server"
+    dying.write_text("#!/bin/sh\necho out of memory; exit 3\n")
+    dying.chmod(0o755)
+    with demo(tmp_path, until="error:", path=tmp_path) as (process, log):
+        assert "Redis ended with status 3; its last line was: out of memory" in log.read_text()
+    assert process.returncode == 1
+
+
+def test_produce_sends_a_file(kafka, tmp_path, monkeypatch, capsys):
+    (tmp_path / "clicks.csv").write_text("visit,sku\n1,007\n1,8\n")
+    monkeypatch.setenv("W2V_KAFKA_API_VERSION", kafka.api_version or "")
+    target = ["--kafka", ",".join(kafka.servers), "--topic", kafka.topics[0]]
+    main(["produce", str(tmp_path / "clicks.csv"), "--session", "visit", *target])
+    assert "Sent 2 events" in capsys.readouterr().out
+    with closing(TopicReader(kafka.client_options(), kafka.topics, "produce", {})) as reader:
+        record = eventually(reader.poll)[kafka.topics[0]][0]
+    assert (record.key, record.value) == (b"1", b'{"session_id":"1","item_id":"007","ts":null,"event":null}')
