@@ -1,7 +1,8 @@
 """The learner's rate from Kafka, beside kafka-python reading the same records and doing nothing with them.
 
 One JSON event a record, lz4, from the embedded broker. The learner is the real one at its default settings, publishing
-to a real Redis. Each run has a process of its own, and is timed from its first poll's end to its last record.
+to a real Redis. Each run has a process of its own, with the same tuning of the interpreter, and is timed from the end
+of its first batch to its last record.
 """
 
 import argparse
@@ -18,9 +19,14 @@ from confluent_kafka import Producer
 from kafka import KafkaConsumer, TopicPartition
 
 from w2v_stream.events.simulator import Marketplace
+from w2v_stream.learning.model import Model
+from w2v_stream.runtime.feeds import KafkaFeed
+from w2v_stream.runtime.learner import Learner, tune_interpreter
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker, redis_server
 from w2v_stream.runtime.ports import free_port
 from w2v_stream.runtime.settings import Settings
+from w2v_stream.storage.folder import ModelFolder
+from w2v_stream.storage.state import State
 
 EVENTS_PER_TOPIC = 250_000  # the embedded broker keeps about 5 MB in each of a topic's four partitions
 
@@ -61,6 +67,7 @@ def kafka_python_alone(settings, events, poll_records):
     )
     consumer.assign([TopicPartition(topic, n) for topic in settings.kafka.topics for n in range(4)])
     watch = Stopwatch(events)
+    tune_interpreter()
     while watch.rates is None:
         watch.add(sum(map(len, consumer.poll(200).values())))
     consumer.close()
@@ -68,12 +75,6 @@ def kafka_python_alone(settings, events, poll_records):
 
 
 def learner(settings, events):
-    from w2v_stream.learning.model import Model
-    from w2v_stream.runtime.feeds import KafkaFeed
-    from w2v_stream.runtime.learner import Learner
-    from w2v_stream.storage.folder import ModelFolder
-    from w2v_stream.storage.state import State
-
     watch = Stopwatch(events)
 
     class TimedModel(Model):
@@ -84,6 +85,7 @@ def learner(settings, events):
                 running.stopping.set()
 
     Model.warm_up(settings.model)
+    tune_interpreter()
     with tempfile.TemporaryDirectory() as folder:
         state = State(TimedModel(settings.model))
         running = Learner(settings, ModelFolder(Path(folder)), state, KafkaFeed(settings, state.progress))

@@ -1,6 +1,7 @@
 import json
 import os
 import ssl
+from collections import namedtuple
 from contextlib import ExitStack, closing
 
 import pytest
@@ -15,6 +16,8 @@ from w2v_stream.events.kafka import TopicReader
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker
 from w2v_stream.runtime.settings import KafkaSettings
+
+Record = namedtuple("Record", "value partition offset")
 
 
 @pytest.fixture
@@ -32,7 +35,13 @@ def reader_of():
 
 def read(reader, count):
     records = []
-    eventually(lambda: records.extend(r for some in reader.poll().values() for r in some) or len(records) >= count)
+
+    def enough():
+        for some in reader.poll().values():
+            records.extend(map(Record, some.values, some.partitions, some.offsets))
+        return len(records) >= count
+
+    eventually(enough)
     return records
 
 
@@ -52,7 +61,8 @@ def test_a_sessions_events_are_written_in_order_to_one_partition(kafka, reader_o
     records = read(reader_of(kafka), 1000)
 
     assert len({record.partition for record in records}) == 4
-    assert len({(record.key, record.partition) for record in records}) == len(set(events["session_id"].to_pylist()))
+    places = {(json.loads(record.value)["session_id"], record.partition) for record in records}
+    assert len(places) == len(set(events["session_id"].to_pylist()))
     by_session = [sorted(some, key=lambda event: event["session_id"]) for some in (values(records), events.to_pylist())]
     assert by_session[0] == by_session[1]
 

@@ -82,5 +82,5 @@ def test_produce_sends_a_file(kafka, tmp_path, monkeypatch, capsys):
     main(["produce", str(tmp_path / "clicks.csv"), "--session", "visit", *target])
     assert "Sent 2 events" in capsys.readouterr().out
     with closing(TopicReader(kafka.client_options(), kafka.topics, "produce", {})) as reader:
-        record = eventually(reader.poll)[kafka.topics[0]][0]
-    assert (record.key, record.value) == (b"1", b'{"session_id":"1","item_id":"007","ts":null,"event":null}')
+        records = eventually(reader.poll)[kafka.topics[0]]
+    assert records.values[0] == b'{"session_id":"1","item_id":"007","ts":null,"event":null}'

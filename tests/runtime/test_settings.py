@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from w2v_stream.errors import InputError
-from w2v_stream.runtime.settings import Settings, load_settings
+from w2v_stream.runtime.settings import ApiSettings, LearnerSettings, Settings, load_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -81,7 +81,7 @@ def test_the_annotated_configs_load_with_their_commented_lines_too(service, conf
     if service == "learner":
         monkeypatch.setenv("W2V_KAFKA_PASSWORD", "secret")
     uncommented = load_settings(config(re.sub(r"(?m)^# (?!tls_ca)(\w+ = )", r"\1", path.read_text())))
-    assert (uncommented.api, uncommented.learner) == (Settings().api, Settings().learner)
+    assert (uncommented.api, uncommented.learner) == (ApiSettings(), LearnerSettings())
 
 
 def test_the_manual_names_every_setting_of_the_services():

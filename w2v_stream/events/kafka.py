@@ -4,7 +4,8 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -18,17 +19,29 @@ log = logging.getLogger(__name__)
 Offsets = dict[str, dict[int, int]]  # topic: partition: the next offset to read
 
 _POLL_MS = 200
-_POLL_RECORDS = 20_000
+_POLL_RECORDS = 1000
+_BATCH_RECORDS = 20_000
 _REQUEST_MS = 3000
 _DISCOVERY_SECONDS = 5
 _WRITER_CONNECT_MS = 10_000
 _RECORDS_PER_FLUSH = 10_000
 
 
-class Record(Protocol):
-    partition: int
-    offset: int
-    value: bytes | None
+@dataclass
+class Records:
+    """Some of a topic's records, by column."""
+
+    values: list[bytes | None] = field(default_factory=list)
+    partitions: list[int] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def extend(self, partition: int, records: list[Any]) -> None:
+        self.values += [record.value for record in records]
+        self.offsets += [record.offset for record in records]
+        self.partitions += [partition] * len(records)
 
 
 class TopicReader:
@@ -52,20 +65,28 @@ class TopicReader:
         self._consumer: Any = None
         self._discover_at = 0.0
 
-    def poll(self) -> dict[str, list[Record]]:
+    def poll(self) -> dict[str, Records]:
         """The next records of each topic, or none after a short wait. The first call waits for a broker."""
+        gathered: dict[str, Records] = {}
         with _reporting():
             if self._consumer is None:
                 self._connect()
             try:
-                return self._fetch()
+                if time.monotonic() >= self._discover_at:
+                    self._discover()
+                try:
+                    self._gather(gathered)
+                except OffsetOutOfRangeError as error:
+                    self._restart(list(error.args[0]))
+                except LogTruncationError as error:
+                    self._rewind(error.divergent_offsets)
             except KafkaError as error:
                 if not error.retriable:
                     raise
                 self.connected = False
                 log.warning("Kafka does not answer (%s); trying again", error)
                 time.sleep(_POLL_MS / 1000)
-                return {}
+        return gathered
 
     def offsets(self) -> Offsets:
         """Where reading would go on after the records that `poll` has returned."""
@@ -111,23 +132,16 @@ class TopicReader:
         self._consumer.bootstrap()
         self.connected = True
 
-    def _fetch(self) -> dict[str, list[Record]]:
-        if time.monotonic() >= self._discover_at:
-            self._discover()
-        try:
-            fetched = self._consumer.poll(timeout_ms=_POLL_MS)
-        except OffsetOutOfRangeError as error:
-            self._restart(list(error.args[0]))
-            return {}
-        except LogTruncationError as error:
-            self._rewind(error.divergent_offsets)
-            return {}
-        by_topic: dict[str, list[Record]] = {}
-        for tp, records in fetched.items():
-            by_topic.setdefault(tp.topic, []).extend(records)
-            self._next[tp] = records[-1].offset + 1
-            self.lag[tp] = max(0, self._consumer.highwater(tp) - self._next[tp])
-        return by_topic
+    def _gather(self, gathered: dict[str, Records]) -> None:
+        """Many small polls, since kafka-python is fastest that way, for one large batch, since the model is."""
+        room, wait_ms = _BATCH_RECORDS, _POLL_MS
+        while room > 0 and (fetched := self._consumer.poll(wait_ms)):
+            for tp, records in fetched.items():
+                gathered.setdefault(tp.topic, Records()).extend(tp.partition, records)
+                self._next[tp] = records[-1].offset + 1
+                self.lag[tp] = max(0, self._consumer.highwater(tp) - self._next[tp])
+                room -= len(records)
+            wait_ms = 0
 
     def _discover(self) -> None:
         """Take on new topics and partitions, and ask where each ends, which also shows that the brokers are there."""

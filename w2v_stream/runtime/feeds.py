@@ -14,7 +14,7 @@ from prometheus_client import Metric
 from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Batch, Events
 from w2v_stream.events.files import EventFiles
-from w2v_stream.events.kafka import Record, TopicReader
+from w2v_stream.events.kafka import Records, TopicReader
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.records import RecordDecoder
 from w2v_stream.runtime.metrics import counter, gauge
@@ -101,13 +101,12 @@ class KafkaFeed:
         yield counter("kafka_rewinds", "Times that a partition ended before the offset to read", reader.rewinds)
         yield counter("kafka_commit_failures", "Offset commits that failed", reader.failed_commits)
 
-    def _decode(self, topic: str, records: list[Record]) -> list[Batch]:
-        decoded = self._decoders[topic].decode([record.value for record in records])
+    def _decode(self, topic: str, records: Records) -> list[Batch]:
+        decoded = self._decoders[topic].decode(records.values)
         self._records += len(records)
         self._rejects.update(reject.reason for reject in decoded.rejects)
         for reject in {reject.reason: reject for reject in decoded.rejects}.values():
-            record = records[reject.index]
-            where = f"{topic}[{record.partition}] offset {record.offset}"
+            where = f"{topic}[{records.partitions[reject.index]}] offset {records.offsets[reject.index]}"
             log.warning("skipped %s: %s: %.300r", where, reject.reason, reject.detail)
 
         batches = [batch for batch in decoded.batches if len(batch)]

@@ -1,10 +1,13 @@
-"""The learner: one thread reads and learns, while others write checkpoints and publish snapshots."""
+"""The learner: one thread reads, one learns, and others write checkpoints and publish snapshots."""
 
+import gc
 import logging
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -55,7 +58,7 @@ class Learner:
         self._checkpoint()  # a new model's identity is on the disk before anything is published under it
         jobs = [self._checkpoints, *self._publishing.values()]
         # Not this thread: a client that waits for a broker must not hold up the stop.
-        reading = threading.Thread(target=self._read, name="learn", daemon=True)
+        reading = threading.Thread(target=self._read, name="read", daemon=True)
         reading.start()
         for job in jobs:
             job.start()
@@ -98,14 +101,21 @@ class Learner:
                 continue  # a store that is away is no reason not to learn; it is checked again at each publish
 
     def _read(self) -> None:
-        committed = None
+        """Reads the next batch while the kernels, which do not hold the GIL, learn the last."""
+        committed, learning = None, None
         try:
-            while not self.stopping.is_set():
-                self._learn(self._feed.poll(), self._feed.progress())
-                saved = self._saved
-                if saved and saved is not committed:
-                    self._feed.commit(saved[1])
-                    committed = saved
+            with ThreadPoolExecutor(1, "learn") as pool:
+                while not self.stopping.is_set():
+                    batches, progress = self._feed.poll(), self._feed.progress()
+                    if learning:
+                        learning.result()
+                    learning = pool.submit(self._learn, batches, progress)
+                    saved = self._saved
+                    if saved and saved is not committed:
+                        self._feed.commit(saved[1])
+                        committed = saved
+                if learning:
+                    learning.result()
         except Exception as error:
             self._failure = error
             self.stopping.set()
@@ -159,7 +169,15 @@ def run_learner(settings: Settings, files: Sequence[Path] = ()) -> None:
         except OSError as error:
             raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}; see --metrics-port") from error
         log.info("learning into %s, with metrics on http://%s:%d/metrics", folder.path, host, port)
+        tune_interpreter()
         learner.run()
+
+
+def tune_interpreter() -> None:
+    """For a process that makes many short-lived objects on one thread while another calls kernels."""
+    gc.freeze()
+    gc.set_threshold(100_000)  # at the default, a third of the time goes on searching for cycles that are not there
+    sys.setswitchinterval(0.0002)  # the learning thread waits this long for the GIL after each kernel
 
 
 def open_state(folder: ModelFolder, settings: Settings) -> State:
