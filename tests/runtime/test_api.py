@@ -66,6 +66,9 @@ def test_results_are_explained_on_request(api, snapshot):
     [
         ("/v1/similar?item=042", None, 404, "'042'"),
         ("/v1/vector?item=nothing", None, 404, "'nothing'"),
+        ("/v1/vector?item=true", None, 404, "'true'"),
+        ("/v1/vector?item=null", None, 404, "'null'"),
+        ("/v1/vector?item=%ff%00", None, 404, "unknown"),
         ("/v1/similar", None, 400, "item"),
         ("/v1/similar?item=L1&k=0", None, 400, "k must"),
         ("/v1/similar?item=L1&k=1001", None, 400, "1000"),

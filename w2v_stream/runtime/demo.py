@@ -154,7 +154,7 @@ def _start_services(stack: ExitStack, kafka: KafkaSettings, port: int, metrics_p
         print("redis-server is not on the PATH, so snapshots go through the folder store.")
         store = "a folder"
     print(f"events -> Kafka (embedded, {kafka.servers[0]}) -> learner -> {store} -> API (127.0.0.1:{port})")
-    print("Starting. The first run compiles the kernels, which takes about a minute.", flush=True)
+    print("Starting. The first run compiles the kernels, which takes longer.", flush=True)
     for command in ("learn", "serve"):
         children.append(stack.enter_context(service([command], folder / f"{command}.log", variables)))
     return children

@@ -80,7 +80,7 @@ class Learner:
         with self._lock:
             stats = self._state.model.stats()
         yield from model_metrics(stats)
-        yield gauge("checkpoint_age_seconds", "Time since the checkpoint last held all", age(self._saved_at))
+        yield gauge("checkpoint_age_seconds", "Time since the checkpoint was last up to date", age(self._saved_at))
         yield counter("checkpoint_failures", "Checkpoints that failed", self._checkpoints.failures)
         ages = {name: age(publisher.published_at) for name, publisher in self._publishers.items()}
         counts = {name: publisher.publishes for name, publisher in self._publishers.items()}
@@ -153,6 +153,9 @@ class Learner:
 
 def run_learner(settings: Settings, files: Sequence[Path] = ()) -> None:
     """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT."""
+    signal.signal(
+        signal.SIGTERM, lambda *_: sys.exit()
+    )  # a standby, or a learner that is starting, has nothing to save
     folder = ModelFolder(settings.folder)
     with folder.locked(wait=True):
         state = open_state(folder, settings)

@@ -46,12 +46,14 @@ class Periodic:
             self.problem = None
 
     def _run(self) -> None:
-        pause = 0.0
+        pause = last_rest = 0.0
         while not self._stopping.wait(pause):
             started, started_cpu = time.monotonic(), time.thread_time()
             self.attempt()
             took, cpu = time.monotonic() - started, time.thread_time() - started_cpu
-            # The pause is at least as long as the step, for the sake of the disk or the server at the other end.
-            pause = max(self._seconds - took, took, cpu / _MAX_CPU_SHARE - cpu)
+            # The rest is at least as long as the step, for the sake of the disk or the server at the other end.
+            rest = max(took, cpu / _MAX_CPU_SHARE - cpu)
+            # A single slow step, such as one that loads kernels, earns none.
+            pause, last_rest = max(self._seconds - took, min(rest, last_rest)), rest
             if self.problem is not None:
                 pause = max(pause, _RETRY_SECONDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 
 from granian.constants import HTTPModes, Interfaces
@@ -31,6 +32,8 @@ def run_api(settings: Settings) -> None:
     replica.following.start()
     log.info("following %s, and answering on %s port %d", store, address, api.port)
     asyncio.run(_serve(application(replica, api), address, api.port))
+    # Granian's threads can abort a Python that is shutting down, and a replica has nothing to save.
+    os._exit(0)
 
 
 def application(replica: Replica, api: ApiSettings) -> Gate:
