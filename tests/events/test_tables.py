@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from tests.events.reading import plain
 from w2v_stream.errors import InputError
-from w2v_stream.events.arrays import strings
 from w2v_stream.events.ids import MAX_ID_BYTES, lengths_of
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.tables import PIECE, SkippedEventsWarning, batches_of
+from w2v_stream.native.arrow import strings
 
 pytestmark = pytest.mark.filterwarnings("error")
 T = 1_710_408_600_000  # 2024-03-14 09:30 UTC

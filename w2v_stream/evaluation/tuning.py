@@ -16,7 +16,13 @@ from w2v_stream.evaluation.settings import ReplaySettings
 from w2v_stream.learning.settings import ModelSettings
 
 # The idle gap is left out: it changes the cases, so scores at two gaps cannot be compared.
-CHOICES = {"dim": (32, 64, 128), "window": (1, 2, 3, 5, 8, 12, 20), "negatives": (4, 8, 16, 32, 64)}
+CHOICES = {
+    "dim": (32, 64, 128),
+    "window": (1, 2, 4, 8, 16),
+    "negatives": (8, 16, 32, 64),
+    "noise_exponent": (0.0, 0.25, 0.45, 0.75),
+    "learning_rate": (0.2, 0.3, 0.45, 0.7),
+}
 SEARCH_FROM, CHECK_FROM = 0.4, 0.7  # shares of the log
 TRIAL_STEPS, TRIAL_CASES = 30, 5000
 

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.arrays import strings, to_arrow, to_numpy
 from w2v_stream.events.mapping import Mapping, listed
 from w2v_stream.events.records import MAX_RECORD_BYTES
 from w2v_stream.events.rows import Reason, Reject, Rows
 from w2v_stream.events.text import blocks_of
+from w2v_stream.native.arrow import strings, to_arrow, to_numpy
 
 _SEPARATORS = ("\t", ",", ";", "|", "::", " ")
 _STAND_IN = "\x1f"  # for "::", since both parsers want one character

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from w2v_stream.events.arrays import offsets_of
 from w2v_stream.events.ids import MAX_ID_BYTES, column_of
 from w2v_stream.events.mapping import FieldPath, Mapping
 from w2v_stream.events.rows import Rows
+from w2v_stream.native.arrow import offsets_of
 
 MAX_NESTING = 3  # lists within a document
 

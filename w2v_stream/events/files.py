@@ -22,7 +22,6 @@ import pyarrow.parquet as pq
 
 from w2v_stream.errors import InputError
 from w2v_stream.events import sql
-from w2v_stream.events.arrays import EMPTY, strings, to_arrow, to_numpy
 from w2v_stream.events.batch import NO_TIME, Events
 from w2v_stream.events.documents import field_names
 from w2v_stream.events.formats import rows_of_file
@@ -31,6 +30,7 @@ from w2v_stream.events.mapping import Mapping, listed
 from w2v_stream.events.rows import Checked, Rows, check
 from w2v_stream.events.tables import PIECE
 from w2v_stream.events.times import date_order_of, needs_date_order
+from w2v_stream.native.arrow import EMPTY, strings, to_arrow, to_numpy
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.arrays import EMPTY, buffers_of, strings, to_arrow, to_numpy
+from w2v_stream.native.arrow import EMPTY, buffers_of, strings, to_arrow, to_numpy
 
 MAX_ID_BYTES = 512
 _GAP = -(2**63)

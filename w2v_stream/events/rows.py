@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from w2v_stream.events.arrays import EMPTY, strings, to_arrow
 from w2v_stream.events.batch import NO_TIME, Batch, Events, Sentences
 from w2v_stream.events.ids import MAX_ID_BYTES, lengths_of, texts_of
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.times import BAD_TIME, times_of, with_clock
+from w2v_stream.native.arrow import EMPTY, strings, to_arrow
 
 USER_MARK = strings(["\x1f"])[0]  # starts the session of a user, so that user 7 and session 7 stay apart
 

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.arrays import offsets_of
 from w2v_stream.events.batch import Batch, Events, Sentences
 from w2v_stream.events.documents import rows_of_documents, rows_of_lists
 from w2v_stream.events.ids import column_of
 from w2v_stream.events.mapping import FieldPath, Mapping, listed
 from w2v_stream.events.rows import Reason, Reject, Rows, check
 from w2v_stream.events.times import date_order_of, needs_date_order
+from w2v_stream.native.arrow import offsets_of
 
 PIECE = 1 << 17  # events handled at a time
 

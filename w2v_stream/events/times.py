@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from w2v_stream.errors import InputError
 from w2v_stream.events import sql
-from w2v_stream.events.arrays import to_arrow, to_numpy
 from w2v_stream.events.batch import NO_TIME
 from w2v_stream.events.ids import lengths_of, texts_of
 from w2v_stream.events.mapping import Mapping
+from w2v_stream.native.arrow import to_arrow, to_numpy
 
 BAD_TIME = NO_TIME + 1
 DAY = 86_400_000

@@ -1,111 +1,92 @@
 """The model as it learns: the order in which its parts see each stretch of events."""
 
-from typing import Self
+import math
+from functools import partial
+from typing import Protocol, Self
 
 import numpy as np
 
-from w2v_stream.errors import InputError, StorageError
-from w2v_stream.events.batch import Batch, Events, Sentences
-from w2v_stream.learning import skipgram
-from w2v_stream.learning.coach import Coach
-from w2v_stream.learning.noise import Noise
+from w2v_stream.errors import StorageError
+from w2v_stream.events.batch import Batch, Sentences
+from w2v_stream.learning.crew import Crew
+from w2v_stream.learning.loss import RecentLoss
+from w2v_stream.learning.predictions import Predictions
 from w2v_stream.learning.sessions import Sessions
 from w2v_stream.learning.settings import ModelSettings
+from w2v_stream.learning.skipgram import SkipGram
 from w2v_stream.learning.stats import Stats
 from w2v_stream.learning.transitions import Transitions
 from w2v_stream.learning.vocabulary import Vocabulary
-from w2v_stream.native.arrays import Arrays, prefixed, resized, under, with_room
+from w2v_stream.native.arrays import Arrays, Ints, prefixed, resized, under
+from w2v_stream.native.arrow import strings
 from w2v_stream.native.hashing import fingerprints
-from w2v_stream.native.lanes import as_rows, padded
-from w2v_stream.retrieval.search import best
-from w2v_stream.retrieval.signals import Signals, log_counts
+from w2v_stream.native.lanes import as_rows
+from w2v_stream.retrieval.signals import Signals
 from w2v_stream.retrieval.snapshot import Snapshot
 
-STEP = 8192
+_STRETCH = 16_384  # the most events that go through the parts together
+_SHARE = 1024  # the events that a thread takes at a time, when there are several
+
+
+class _Part(Protocol):
+    def arrays(self) -> Arrays: ...
+    def restore(self, arrays: Arrays) -> None: ...
 
 
 class Model:
+    """One thread uses it at a time. With one worker, vectors and counts do not depend on how events are batched."""
+
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.events = 0
         self._vocabulary = Vocabulary(settings.max_items, settings.min_count)
         self._sessions = Sessions(settings.max_sessions, settings.session_gap_minutes, settings.window)
-        self._noise = Noise(0.5)
+        self._embedding = SkipGram(settings)
         self._transitions = Transitions()
-        self._coach = Coach(settings.seed)
-        self._vectors = np.zeros((0, padded(settings.dim)), np.float32)
-        self._squares = np.zeros(0, np.float32)
-        self._loss = np.nan
+        self._predictions = Predictions(settings.predict_every, settings.seed)
+        self._loss = RecentLoss()
+        self._crew = Crew(settings.workers)
 
     def learn(self, batch: Batch) -> None:
-        keys, start = fingerprints(batch.items), 0
-        session_keys = fingerprints(batch.sessions) if isinstance(batch, Events) else keys
-        vocabulary, settings = self._vocabulary, self.settings
-        while start < len(batch):
-            now = self.events
-            if now >= self._noise.due:
-                self._noise.rebuild(vocabulary.log_counts(now), now)
-            stop = min(len(batch), start + min(STEP, self._noise.due - now))
-            if isinstance(batch, Events):
-                slots = self._sessions.slots_of(session_keys[start:stop])
-                stop = start + len(slots)
-                times = batch.times[start:stop].copy()
-            else:
-                slots, times = self._sessions.closed(batch.offsets, start, stop)
-            rows, new = vocabulary.admit(batch.items[start:stop], keys[start:stop], now)
-            if not len(rows):
-                self._transitions.forget(vocabulary.evict(now))
-                self._sessions.last_eviction = self._noise.due = now
-                continue
-            extent = vocabulary.table.extent
-            self._vectors, self._squares = with_room(self._vectors, extent), with_room(self._squares, extent)
-            self._transitions.grow(extent)
-            vectors = as_rows(self._vectors)
-            skipgram.initialise(vectors, self._squares, new, vocabulary.table.keys, settings.dim, settings.seed)
-            sampled = np.arange(-now % 61, len(rows), 61)
-            contexts = self._sessions.advance(slots, times, rows, sampled, vocabulary.born, now)
-            self._coach.practise(self._signals(), contexts.histories, rows[sampled])
-            vocabulary.count(rows, now)
-            self._transitions.count(rows, contexts.windows)
-            loss, measured = skipgram.train(
-                vectors, self._squares, rows, contexts.windows, self._noise.table, settings.negatives, settings.seed, now
-            )
-            self._loss = loss / measured if measured else self._loss
-            self.events += len(rows)
-            start += len(rows)
-
-    def _signals(self) -> Signals:
-        vocabulary, extent = self._vocabulary, self._vocabulary.table.extent
-        counts = vocabulary.counts[:extent]
-        trending = best(log_counts(counts, 1, self.events), 30)
-        links = self._transitions
-        served = vocabulary.served[:extent]
-        return Signals(as_rows(self._vectors), served, counts, links.directory, links.buckets, trending, self.events)
+        try:
+            done = 0
+            while done < len(batch):
+                done += self._learn_from(batch, done)
+        finally:
+            self._crew.finish()
 
     def snapshot(self) -> Snapshot:
-        live, table = self._signals(), self._vocabulary.table
-        vectors = resized(self._vectors, table.extent)
-        if not np.isfinite(vectors.sum()):
-            raise StorageError("the model holds vectors that are not finite")
-        counts = resized(live.counts, table.extent)
-        signals = Signals(as_rows(vectors), live.served.copy(), counts, *self._transitions.packed(), *live[5:])
-        ids = self._vocabulary.ids[: table.extent].copy()
-        return Snapshot(ids, table.keys, self.settings.dim, signals, self._coach.weights.copy())
+        live, extent = self._signals(), self._vocabulary.table.extent
+        vectors, weights = resized(self._embedding.matrix, extent), self._predictions.weights().copy()
+        if not math.isfinite(vectors.sum() + weights.sum()):
+            raise StorageError("the model holds numbers that are not finite, so it gives no snapshot")
+        copies = (
+            as_rows(vectors),
+            resized(live.served, extent),
+            resized(live.counts, extent),
+            *self._transitions.packed(),
+        )
+        return Snapshot(self._vocabulary.ids(), self.settings.dim, Signals(*copies, live.trending, live.now), weights)
 
     def stats(self) -> Stats:
-        vocabulary = self._vocabulary
-        counts = self.events, len(vocabulary.table), vocabulary.evicted, self._sessions.count_open()
-        return Stats(*counts, self._noise.rebuilds, self._loss, 0, np.nan, np.nan, np.nan, np.nan, np.nan)
+        return Stats(
+            events=self.events,
+            items=len(self._vocabulary.table),
+            evicted_items=self._vocabulary.evicted,
+            open_sessions=self._sessions.count_open(),
+            noise_rebuilds=self._embedding.noise.rebuilds,
+            loss=self._loss.mean(),
+            predictions=self._predictions.made,
+            **self._predictions.quality(self._vocabulary.served),
+        )
 
     def counts(self) -> dict[str, int]:
+        """How many events of each item were learnt, undecayed."""
         return self._vocabulary.totals()
 
-    def _parts(self) -> dict[str, Vocabulary | Sessions | Noise | Transitions | Coach]:
-        return {name: getattr(self, f"_{name}") for name in ("vocabulary", "sessions", "noise", "transitions", "coach")}
-
     def arrays(self) -> Arrays:
-        extent = self._vocabulary.table.extent
-        arrays = {"events": np.array([self.events]), "vectors": self._vectors[:extent], "squares": self._squares[:extent]}
+        """All state. Some arrays are views, which the next `learn` changes."""
+        arrays: Arrays = {"events": np.array([self.events])}
         for name, part in self._parts().items():
             arrays |= prefixed(name, part.arrays())
         return arrays
@@ -113,18 +94,69 @@ class Model:
     @classmethod
     def from_arrays(cls, settings: ModelSettings, arrays: Arrays) -> Self:
         model = cls(settings)
-        if arrays["vectors"].shape[1] != padded(settings.dim):
-            raise InputError("dim differs from that of the stored model")
         model.events = int(arrays["events"][0])
-        model._vectors, model._squares = (resized(arrays[name], len(arrays[name])) for name in ("vectors", "squares"))
         for name, part in model._parts().items():
             part.restore(under(name, arrays))
         return model
 
-    @staticmethod
-    def warm_up(settings: ModelSettings) -> None:
-        import pyarrow as pa
+    @classmethod
+    def warm_up(cls, settings: ModelSettings) -> None:
+        """Compile, or load from the disk cache, every kernel that a model with these settings learns with."""
+        model = cls(settings.model_copy(update={"max_items": 16, "min_count": 1}))
+        model.learn(Sentences(strings([str(n % 20) for n in range(100)]), np.array([0, 100])))
+        model.snapshot()
 
-        model = Model(settings.model_copy(update={"max_items": 16, "min_count": 1}))
-        model.learn(Sentences(pa.array([str(n % 20) for n in range(100)], pa.large_string()), np.array([0, 100])))
-        model.snapshot().warm_up()
+    def _learn_from(self, batch: Batch, start: int) -> int:
+        """Learn a stretch of a batch and return its length, or make room for it and return 0.
+
+        While the crew still trains on the stretch before, this thread looks the next one up and predicts from it.
+        """
+        now, vocabulary, noise = self.events, self._vocabulary, self._embedding.noise
+        if now >= noise.due:
+            noise.rebuild(vocabulary.log_counts(now), now)
+        visits = self._sessions.visits(batch, start, min(len(batch), start + min(_STRETCH, noise.due - now)))
+        ids = batch.items[start : start + len(visits.slots)]
+        rows = vocabulary.admit(ids, fingerprints(ids), now)
+        if not len(rows):
+            self._evict()
+            return 0
+        sampled = self._predictions.sample(len(rows), now)
+        windows, histories = self._sessions.advance(visits, rows, sampled, vocabulary.born, now)
+        self._predictions.make(self._signals(), histories, rows[sampled])
+
+        self._crew.finish()
+        self._embedding.grow(rows, vocabulary.table.keys)
+        self._transitions.grow(vocabulary.table.extent)
+        self._train(rows, windows)
+        vocabulary.count(rows, now)
+        self.events += len(rows)
+        return len(rows)
+
+    def _train(self, rows: Ints, windows: Ints) -> None:
+        share = _SHARE if self.settings.workers > 1 else len(rows)
+        parts = (slice(at, at + share) for at in range(0, len(rows), share))
+        jobs = (self._embedding.job(rows[part], windows[part], self.events + part.start) for part in parts)
+        counting = partial(self._transitions.count, rows, windows)
+        self._crew.start([counting, *(partial(self._loss.run, job) for job in jobs)])
+
+    def _evict(self) -> None:
+        self._crew.finish()
+        rows = self._vocabulary.evict(self.events)
+        self._embedding.forget(rows)
+        self._transitions.forget(rows)
+        self._sessions.evicted_at = self._embedding.noise.due = self.events
+
+    def _signals(self) -> Signals:
+        vocabulary = self._vocabulary
+        vectors, links = as_rows(self._embedding.matrix), self._transitions.links
+        return Signals(vectors, vocabulary.served, vocabulary.counts, *links, vocabulary.trending, self.events)
+
+    def _parts(self) -> dict[str, _Part]:
+        return {
+            "vocabulary": self._vocabulary,
+            "sessions": self._sessions,
+            "embedding": self._embedding,
+            "transitions": self._transitions,
+            "predictions": self._predictions,
+            "loss": self._loss,
+        }

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from w2v_stream.native.arrays import Arrays, Floats, Records
-from w2v_stream.native.hashing import random_below
-from w2v_stream.native.jit import kernel, piece
+from w2v_stream.native.arrays import Arrays, Floats, Ints, Records, from_bytes, to_bytes
+from w2v_stream.native.hashing import random_below, random_bits
+from w2v_stream.native.jit import kernel
 
 # A draw picks a column evenly, then keeps it if a 32-bit coin is under `keep`, and otherwise takes its alias.
 COLUMN = np.dtype([("keep", np.uint32), ("alias", np.int32)])
@@ -36,15 +36,16 @@ def alias_table(weights: Floats) -> Records:
     return table
 
 
-@piece
-def column_of(table: Records, bits: np.uint64) -> np.int64:
-    return random_below(bits, len(table))
-
-
-@piece
-def draw(table: Records, bits: np.uint64) -> int:
-    column = column_of(table, bits)
-    return column if np.uint32(bits) < table[column]["keep"] else np.int64(table[column]["alias"])  # type: ignore[return-value]
+@kernel
+def draws(table: Records, seed: int, first: int, count: int) -> Ints:
+    """A stretch of the endless sequence of draws that `seed` names; zeros if the table is empty."""
+    drawn = np.zeros(count, np.int32)
+    for n in range(count if len(table) else 0):
+        bits = random_bits(seed, first + n)
+        column = random_below(bits, len(table))
+        alias = table[column]["alias"]
+        drawn[n] = alias + (column - alias) * (np.uint32(bits) < table[column]["keep"])  # no branch to mispredict
+    return drawn
 
 
 class Noise:
@@ -65,8 +66,8 @@ class Noise:
         self.rebuilds += 1
 
     def arrays(self) -> Arrays:
-        return {"table": self.table.view(np.uint32), "schedule": np.array([self.due, self.rebuilds])}
+        return {"table": to_bytes(self.table), "schedule": np.array([self.due, self.rebuilds])}
 
     def restore(self, arrays: Arrays) -> None:
-        self.table = arrays["table"].copy().view(COLUMN)
+        self.table = from_bytes(arrays["table"], COLUMN)
         self.due, self.rebuilds = arrays["schedule"].tolist()

@@ -4,26 +4,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_stream.events.batch import NO_TIME
-from w2v_stream.native.arrays import Arrays, Ints, Keys, Longs, Records, resized, with_room
+from w2v_stream.errors import InputError
+from w2v_stream.events.batch import NO_TIME, Batch, Sentences
+from w2v_stream.native.arrays import Arrays, Ints, Longs, Records, from_bytes, read_only, to_bytes, with_room
+from w2v_stream.native.hashing import fingerprints
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.keytable import KeyTable
 from w2v_stream.native.lanes import prefetch
 from w2v_stream.retrieval.evidence import HISTORY
 
-# `seen` is the number of the session's last event plus one, so 0 for a session that has had none.
+# `time` is the latest of the session's times. `seen` is how many events there had been with its last; 0 if none.
 _SESSION = np.dtype([("time", np.int64), ("seen", np.int64)])
+# Closed sessions come one after another, so they share slot 0, and mark where one begins.
+_CLOSED, _NEXT_CLOSED = 0, -1
+
+
+class Visits(NamedTuple):
+    """The sessions' side of a stretch of events."""
+
+    slots: Ints
+    times: Longs
 
 
 class Contexts(NamedTuple):
     """Rows of earlier items, latest first and filled up with -1."""
 
-    windows: Ints  # for each event, the distinct items before it; only itself if it repeats the event before
+    windows: Ints  # for each event, the distinct other items before it; only itself if it repeats the event before
     histories: Ints  # for each sampled event, the events before it
+
+
+class _Store(NamedTuple):
+    sessions: Records
+    recents: Ints  # the rows of each session's latest events, as in `Contexts`
 
 
 @piece
 def _forget_evicted(recent: Ints, born: Longs, seen: int) -> None:
+    """A row that was freed or given to another item since the session's last event no longer means what it did."""
     kept = 0
     for at in range(len(recent)):
         row, recent[at] = recent[at], -1
@@ -34,7 +51,6 @@ def _forget_evicted(recent: Ints, born: Longs, seen: int) -> None:
 
 @piece
 def _fill_window(window: Ints, recent: Ints, row: int) -> None:
-    window[:] = -1
     if recent[0] == row:
         window[0] = row
         return
@@ -51,99 +67,97 @@ def _fill_window(window: Ints, recent: Ints, row: int) -> None:
 
 @kernel
 def _advance(
-    sessions: Records,
-    recents: Ints,
-    slots: Ints,
-    times: Longs,
+    store: _Store,
+    visits: Visits,
     rows: Ints,
     sampled: Longs,
     born: Longs,
     now: int,
-    last_eviction: int,
+    evicted_at: int,
     gap: int,
-    window: int,
-) -> Contexts:
-    windows, histories = np.empty((len(rows), window), np.int32), np.empty((len(sampled), HISTORY), np.int32)
+    out: Contexts,
+) -> None:
     sample = 0
     for at, row in enumerate(rows):
-        soon = slots[min(at + 8, len(rows) - 1)]
-        prefetch(sessions, soon)
-        prefetch(recents, soon * recents.shape[1])
-        session, recent, time = sessions[slots[at]], recents[slots[at]], times[at]
-        is_timed = time != NO_TIME and session["time"] != NO_TIME
-        if session["seen"] == 0 or (is_timed and abs(time - session["time"]) > gap):
+        soon = visits.slots[min(at + 8, len(rows) - 1)]
+        prefetch(store.sessions, soon)
+        prefetch(store.recents, soon * store.recents.shape[1])
+        slot, time = visits.slots[at], visits.times[at]
+        session, recent = store.sessions[max(slot, _CLOSED)], store.recents[max(slot, _CLOSED)]
+        is_idle = time != NO_TIME and session["time"] != NO_TIME and abs(time - session["time"]) > gap
+        if slot == _NEXT_CLOSED or session["seen"] == 0 or is_idle:
             recent[:] = -1
             session["time"] = time
-        elif session["seen"] <= last_eviction:
+        elif session["seen"] <= evicted_at:
             _forget_evicted(recent, born, session["seen"])
         session["time"], session["seen"] = max(time, session["time"]), now + at + 1
 
         if sample < len(sampled) and sampled[sample] == at:
             for back in range(HISTORY):
-                histories[sample, back] = recent[back]
+                out.histories[sample, back] = recent[back]
             sample += 1
-        _fill_window(windows[at], recent, row)
-        for back in range(len(recent) - 1, 0, -1):
-            recent[back] = recent[back - 1]
-        recent[0] = row
-    return Contexts(windows, histories)
+        _fill_window(out.windows[at], recent, row)
+        carried = row
+        for back in range(len(recent)):
+            recent[back], carried = carried, recent[back]
+            if carried < 0:
+                break
 
 
 class Sessions:
-    """Only a session's own events can end it by their time, so a wrong clock elsewhere does it no harm."""
+    """Only a session's own events can end it by their time, so a wrong or late clock elsewhere does it no harm."""
 
     def __init__(self, max_sessions: int, gap_minutes: float, window: int) -> None:
-        self._table = KeyTable(max_sessions)
+        self._table = KeyTable(max_sessions)  # its row r has slot r + 1
         self._gap, self._window = int(gap_minutes * 60_000), window
-        # Slot 0 is for closed sessions, which come one after another; a table's row r has slot r + 1.
-        self._sessions = np.zeros(1, _SESSION)
-        self._recents = np.zeros((1, max(HISTORY, window)), np.int32)
-        self.last_eviction = 0
+        self._store = _Store(np.zeros(1, _SESSION), np.zeros((1, max(HISTORY, window)), np.int32))
+        self.evicted_at = 0  # the number of events when items were last evicted
 
-    def slots_of(self, keys: Keys) -> Ints:
-        """The sessions' slots: for at least the first key, and further as long as there is room."""
+    def visits(self, batch: Batch, start: int, stop: int) -> Visits:
+        """Slots for a stretch of a batch: for its first event, and for the others as far as there is room."""
+        if isinstance(batch, Sentences):
+            slots = np.full(stop - start, _CLOSED, np.int32)
+            slots[batch.offsets[slice(*np.searchsorted(batch.offsets, (start, stop)))] - start] = _NEXT_CLOSED
+            return Visits(slots, read_only(np.full(stop - start, NO_TIME)))
+        keys = fingerprints(batch.sessions[start:stop])
         rows, _ = self._table.assign(keys)
         if not len(rows):
-            closed = self._table.release_lowest(self._sessions["seen"][1 : self._table.extent + 1])
-            self._sessions[closed + 1] = 0
+            self._open()[self._table.release_lowest(self._open()["seen"])] = 0
             rows, _ = self._table.assign(keys)
-        self._sessions = with_room(self._sessions, self._table.extent + 1)
-        self._recents = with_room(self._recents, self._table.extent + 1)
-        return rows + 1
+        self._store = _Store(*(with_room(array, self._table.extent + 1) for array in self._store))
+        return Visits(rows + 1, read_only(np.ascontiguousarray(batch.times[start : start + len(rows)])))
 
-    def closed(self, offsets: Longs, start: int, stop: int) -> tuple[Ints, Longs]:
-        """Slots and times for a stretch of closed sessions: times that jump by more than the gap where one begins."""
-        if start == 0:
-            self._sessions[0] = 0
-        bounds = np.unique(np.clip(offsets[np.searchsorted(offsets, start) : np.searchsorted(offsets, stop)], start, stop))
-        flips = np.zeros(stop - start, np.int64)
-        flips[bounds - start] = self._gap + 1
-        return np.zeros(stop - start, np.int32), np.cumsum(flips) + self._sessions["time"][0]
-
-    def advance(self, slots: Ints, times: Longs, rows: Ints, sampled: Longs, born: Longs, now: int) -> Contexts:
-        return _advance(
-            self._sessions, self._recents, slots, times, rows, sampled, born, now, self.last_eviction, self._gap, self._window
-        )
+    def advance(self, visits: Visits, rows: Ints, sampled: Longs, born: Longs, now: int) -> Contexts:
+        """Add events to their sessions, and return what came before each."""
+        out = Contexts(np.full((len(rows), self._window), -1, np.int32), np.empty((len(sampled), HISTORY), np.int32))
+        _advance(self._store, visits, rows, sampled, born, now, self.evicted_at, self._gap, out)
+        return out
 
     def count_open(self) -> int:
-        sessions = self._sessions[1 : self._table.extent + 1]
-        sessions = sessions[sessions["seen"] > 0]
-        latest = sessions["time"][(sessions["seen"] > sessions["seen"].max(initial=0) - 100) & (sessions["time"] != NO_TIME)]
-        if not len(latest):
-            return len(sessions)
-        return int(((sessions["time"] == NO_TIME) | (sessions["time"] >= np.median(latest) - self._gap)).sum())
+        """The sessions that an event could still continue, if it had the median time of the latest ones."""
+        seen, times = self._open()["seen"], self._open()["time"]
+        latest = times[(seen > max(0, seen.max(initial=0) - 100)) & (times != NO_TIME)]
+        oldest = np.median(latest) - self._gap if len(latest) else NO_TIME
+        return int(np.count_nonzero((seen > 0) & ((times == NO_TIME) | (times >= oldest))))
 
     def arrays(self) -> Arrays:
-        end = self._table.extent + 1
         return {
             "keys": self._table.keys,
-            "sessions": self._sessions[:end].view(np.int64),
-            "recents": self._recents[:end],
-            "last_eviction": np.array([self.last_eviction]),
+            "times": to_bytes(self._open()),
+            "recents": self._store.recents[1 : self._table.extent + 1],
+            "evicted_at": np.array([self.evicted_at]),
         }
 
     def restore(self, arrays: Arrays) -> None:
-        end = len(arrays["keys"]) + 1
-        self._table = KeyTable(self._table.limit, arrays["keys"])
-        self._sessions, self._recents = resized(arrays["sessions"].view(_SESSION), end), resized(arrays["recents"], end)
-        self.last_eviction = int(arrays["last_eviction"][0])
+        keys, recents = arrays["keys"], arrays["recents"][:, : self._store.recents.shape[1]]
+        if len(keys) > self._table.limit:
+            raise InputError(f"max_sessions is {self._table.limit}, but the stored model has room for {len(keys)}")
+        self._table = KeyTable(self._table.limit, keys)
+        self._store = _Store(*(with_room(array, len(keys) + 1) for array in self._store))
+        self._open()[:] = from_bytes(arrays["times"], _SESSION)
+        self._store.recents[1 : len(keys) + 1] = -1
+        self._store.recents[1 : len(keys) + 1, : recents.shape[1]] = recents
+        self.evicted_at = int(arrays["evicted_at"][0])
+
+    def _open(self) -> Records:
+        return self._store.sessions[1 : self._table.extent + 1]

@@ -1,6 +1,7 @@
 """What a model reports about itself."""
 
 from dataclasses import dataclass
+from math import nan
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,9 @@ class Stats:
     loss: float
     predictions: int
     """Sampled events that were predicted before they were learnt. The figures below are over the recent ones."""
-    hit_rate: float
-    reciprocal_rank: float
-    trending_hit_rate: float
-    trending_reciprocal_rank: float
-    coverage: float
+    hit_rate: float = nan
+    reciprocal_rank: float = nan
+    trending_hit_rate: float = nan
+    trending_reciprocal_rank: float = nan
+    coverage: float = nan
     """Share of the items that those predictions recommended."""

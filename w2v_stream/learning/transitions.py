@@ -1,13 +1,30 @@
-"""Which items come before and after each item: bounded, decayed counts."""
+"""Which items come before and after each item: bounded, decayed counts.
+
+Each item's links are a small hash table of its own, so that counting a pair touches one bucket. It starts with one
+bucket and doubles when one overflows; at its full size, a new link replaces a weak one.
+"""
 
 import numpy as np
 
-from w2v_stream.native.arrays import Arrays, Ints, Mask, Records, aligned_zeros, resized, with_room
+from w2v_stream.native.arrays import (
+    Arrays,
+    Ints,
+    Mask,
+    Records,
+    aligned_zeros,
+    from_bytes,
+    resized,
+    to_bytes,
+    with_room,
+)
 from w2v_stream.native.jit import kernel, piece
-from w2v_stream.retrieval.signals import BUCKET, BUCKET_SIZE, DIRECTORY
+from w2v_stream.native.lanes import bits_above, bits_equal, least, load, prefetch, store
+from w2v_stream.native.maths import lowest_bit
+from w2v_stream.retrieval.signals import BUCKET, BUCKET_SIZE, DIRECTORY, MOST_BUCKETS
 
-MOST_BUCKETS = 16
-MOST_MASS = np.float32(2000)
+# Links fade by their own item's events: a busy item follows its audience, and a quiet one keeps what it has.
+MOST_MASS, FADE = np.float32(500), np.float32(0.75)
+_AHEAD = 4
 
 
 @piece
@@ -16,78 +33,96 @@ def _spread(row: int) -> int:
 
 
 @piece
-def _clear(bucket: Records) -> None:
-    bucket["rows"][:] = -1
-    bucket["next"][:] = 0
-    bucket["after"][:] = 0
-    bucket["before"][:] = 0
+def _bucket_for(entry: Records, row: int) -> int:
+    return entry["first"] + (_spread(row) & (entry["size"] - 1))  # type: ignore[no-any-return]
+
+
+@piece
+def _reset(bucket: Records, at: int, row: int) -> None:
+    bucket["rows"][at], bucket["next"][at], bucket["after"][at], bucket["before"][at] = row, 0, 0, 0
 
 
 @piece
 def _double(entry: Records, buckets: Records, used: int) -> int:
+    """Move an item's links to twice the buckets at the end of the pool; `_pack` later reclaims the old ones."""
     size = entry["size"]
-    _clear(buckets[used])
+    doubled = max(1, 2 * size)
+    for index in range(used, used + doubled):
+        for at in range(BUCKET_SIZE):
+            _reset(buckets[index], at, -1)
     for index in range(size):
-        for half in range(0, 2 * size, size):
-            buckets[used + half + index] = buckets[entry["first"] + index]
-            bucket = buckets[used + half + index]
-            for at in range(BUCKET_SIZE):
-                if _spread(bucket["rows"][at]) & size != half:
-                    bucket["rows"][at], bucket["next"][at], bucket["after"][at], bucket["before"][at] = -1, 0, 0, 0
-    entry["first"] = used
-    entry["size"] = max(1, 2 * size)
-    return used + entry["size"]  # type: ignore[no-any-return]
+        old = buckets[entry["first"] + index]
+        for at in range(BUCKET_SIZE):
+            new = buckets[used + index + (_spread(old["rows"][at]) & size)]
+            new["rows"][at], new["next"][at] = old["rows"][at], old["next"][at]
+            new["after"][at], new["before"][at] = old["after"][at], old["before"][at]
+    entry["first"], entry["size"] = used, doubled
+    return used + doubled
 
 
 @piece
-def _add(entry: Records, buckets: Records, used: int, other: int, next_: float, after: float, before: float) -> int:
-    if entry["size"] == 0:
-        used = _double(entry, buckets, used)
+def _link(entry: Records, buckets: Records, used: int, row: int) -> tuple[int, int, int]:
+    """The bucket and the place of an item's link to `row`, made if need be; and the pool's new `used`."""
     while True:
-        bucket = buckets[entry["first"] + (_spread(other) & (entry["size"] - 1))]
-        place, lowest = 0, np.float32(np.inf)
-        for at in range(BUCKET_SIZE):
-            weight = np.float32(-1) if bucket["rows"][at] == other else bucket["after"][at] + bucket["before"][at]
-            place, lowest = (at, weight) if weight < lowest else (place, lowest)
-        if lowest <= 0 or entry["size"] == MOST_BUCKETS:
-            break
+        if entry["size"]:
+            index = _bucket_for(entry, row)
+            bucket = buckets[index]
+            found = bits_equal(bucket["rows"], 0, row)
+            found = found if found else bits_equal(bucket["rows"], 0, -1)
+            if found:
+                bucket["rows"][lowest_bit(found)] = row
+                return index, lowest_bit(found), used
+            if entry["size"] == MOST_BUCKETS:
+                strengths = load(bucket["after"], 0) + load(bucket["before"], 0)
+                at = lowest_bit(~bits_above(strengths, least(strengths)))
+                _reset(bucket, at, row)
+                return index, at, used
         used = _double(entry, buckets, used)
-    if lowest >= 0:
-        bucket["rows"][place], bucket["next"][place], bucket["after"][place], bucket["before"][place] = other, 0, 0, 0
-    bucket["next"][place] += next_
-    bucket["after"][place] += after
-    bucket["before"][place] += before
-    return used
+
+
+@piece
+def _fade(entry: Records, buckets: Records) -> None:
+    entry["mass"] *= FADE
+    for bucket in buckets[entry["first"] : entry["first"] + entry["size"]]:
+        for weights in (bucket["next"], bucket["after"], bucket["before"]):
+            store(weights, 0, load(weights, 0) * FADE + 1e-20)  # which keeps them from becoming subnormal
 
 
 @kernel
 def _count(directory: Records, buckets: Records, used: int, rows: Ints, windows: Ints) -> tuple[int, int]:
+    """Count events while the pool has room; return how many, and its new `used`."""
+    last = len(rows) - 1
     for at, row in enumerate(rows):
         if used + 4 * MOST_BUCKETS * windows.shape[1] > len(buckets):
             return at, used
-        entry = directory[row]
-        entry["mass"] += 1
-        if entry["mass"] > MOST_MASS:
-            entry["mass"] *= 0.75
-            for index in range(entry["first"], entry["first"] + entry["size"]):
-                for place in range(BUCKET_SIZE):
-                    buckets[index]["next"][place] *= 0.75
-                    buckets[index]["after"][place] *= 0.75
-                    buckets[index]["before"][place] *= 0.75
+        prefetch(directory, rows[min(at + 2 * _AHEAD, last)])
+        soon = min(at + _AHEAD, last)
         for back in range(windows.shape[1]):
-            earlier, weight = windows[at, back], np.float32(1 / (1 + back))
+            earlier = max(windows[soon, back], 0)
+            prefetch(buckets, _bucket_for(directory[earlier], rows[soon]))
+            prefetch(buckets, _bucket_for(directory[rows[soon]], earlier))
+
+        directory[row]["mass"] += 1
+        if directory[row]["mass"] > MOST_MASS:
+            _fade(directory[row], buckets)
+        for back in range(windows.shape[1]):
+            earlier, weight = windows[at, back], np.float32(1) / np.float32(1 + back)
             if earlier < 0:
                 break
-            used = _add(directory[earlier], buckets, used, row, np.float32(back == 0), weight, np.float32(0))
+            index, place, used = _link(directory[earlier], buckets, used, row)
+            buckets[index]["next"][place] += back == 0
+            buckets[index]["after"][place] += weight
             if earlier != row:
-                used = _add(entry, buckets, used, earlier, np.float32(0), np.float32(0), weight)
+                index, place, used = _link(directory[row], buckets, used, earlier)
+                buckets[index]["before"][place] += weight
     return len(rows), used
 
 
 @kernel
 def _pack(directory: Records, buckets: Records, packed: Records) -> None:
     used = 0
-    for entry in directory:
+    for row, entry in enumerate(directory):
+        prefetch(buckets, directory[min(row + 8, len(directory) - 1)]["first"])
         for index in range(entry["size"]):
             packed[used + index] = buckets[entry["first"] + index]
         entry["first"] = used
@@ -99,43 +134,45 @@ def _unlink(buckets: Records, is_gone: Mask) -> None:
     for bucket in buckets:
         for at in range(BUCKET_SIZE):
             if bucket["rows"][at] >= 0 and is_gone[bucket["rows"][at]]:
-                bucket["rows"][at], bucket["next"][at], bucket["after"][at], bucket["before"][at] = -1, 0, 0, 0
+                _reset(bucket, at, -1)
 
 
 class Transitions:
     def __init__(self) -> None:
-        self.directory, self.buckets = np.zeros(0, DIRECTORY), np.zeros(0, BUCKET)
+        # One attribute, so that a thread that reads while another repacks gets a matching pair.
+        self.links = np.zeros(0, DIRECTORY), np.zeros(0, BUCKET)
         self._used = self._extent = 0
 
     def grow(self, extent: int) -> None:
-        self.directory, self._extent = with_room(self.directory, extent), extent
+        self.links, self._extent = (with_room(self.links[0], extent), self.links[1]), extent
 
     def count(self, rows: Ints, windows: Ints) -> None:
-        while len(rows):
-            done, self._used = _count(self.directory, self.buckets, self._used, rows, windows)
-            rows, windows = rows[done:], windows[done:]
-            if len(rows):
-                size = int(self.directory["size"].sum())
-                self.directory, self.buckets = self.packed(spare=2 * size + 4 * MOST_BUCKETS * windows.shape[1])
-                self._used = size
+        done, self._used = _count(*self.links, self._used, rows, windows)
+        if done < len(rows):
+            self._used = self._size()
+            self.links = self.packed(spare=4 * self._used + 64 * MOST_BUCKETS * windows.shape[1])
+            self.count(rows[done:], windows[done:])
 
     def packed(self, spare: int = 0) -> tuple[Records, Records]:
-        directory = resized(self.directory, self._extent)
-        buckets = aligned_zeros(int(directory["size"].sum()) + spare, BUCKET)
-        _pack(directory, self.buckets, buckets)
+        """A copy of the links without the buckets that items have outgrown."""
+        directory, buckets = resized(self.links[0], self._extent), aligned_zeros(self._size() + spare, BUCKET)
+        _pack(directory, self.links[1], buckets)
         return directory, buckets
 
     def forget(self, rows: Ints) -> None:
-        self.directory[rows] = 0
+        directory, buckets = self.links
+        directory[rows] = 0
         is_gone = np.zeros(self._extent, np.bool_)
         is_gone[rows] = True
-        _unlink(self.buckets[: self._used], is_gone)
+        _unlink(buckets[: self._used], is_gone)
 
     def arrays(self) -> Arrays:
         directory, buckets = self.packed()
-        return {"directory": directory.view(np.uint8), "buckets": buckets.view(np.uint8)}
+        return {"directory": to_bytes(directory), "buckets": to_bytes(buckets)}
 
     def restore(self, arrays: Arrays) -> None:
-        directory, buckets = arrays["directory"].view(DIRECTORY), arrays["buckets"].view(BUCKET)
-        self._extent, self._used = len(directory), len(buckets)
-        self.directory, self.buckets = resized(directory, self._extent), resized(buckets, self._used)
+        self.links = from_bytes(arrays["directory"], DIRECTORY), from_bytes(arrays["buckets"], BUCKET)
+        self._extent, self._used = map(len, self.links)
+
+    def _size(self) -> int:
+        return int(self.links[0]["size"][: self._extent].sum())

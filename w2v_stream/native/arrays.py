@@ -37,6 +37,22 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     return array if length <= len(array) else resized(array, max(length, 4 * len(array)))
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Numba compiles a kernel twice if it is given both writable and read-only arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def to_bytes(records: Records) -> NDArray[np.uint8]:
+    """Records as they are stored: a row of bytes each."""
+    return records.view(np.uint8).reshape(len(records), records.itemsize)
+
+
+def from_bytes(stored: NDArray[np.uint8], dtype: DTypeLike) -> Records:
+    return resized(stored, len(stored)).view(dtype).reshape(len(stored))
+
+
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 

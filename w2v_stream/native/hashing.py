@@ -3,11 +3,14 @@
 Checkpoints hold the fingerprints of open sessions, so `fingerprints` is part of the stored format.
 """
 
+from itertools import accumulate
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from w2v_stream.native.arrays import Keys, Longs
+from w2v_stream.native.arrays import Keys, Longs, read_only
+from w2v_stream.native.arrow import buffers_of
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.lanes import word
 
@@ -46,7 +49,7 @@ def _last_word(text: NDArray[np.uint8], start: int, length: int) -> np.uint64:
 
 
 @kernel
-def _fingerprints(text: NDArray[np.uint8], offsets: Longs) -> Keys:
+def _fingerprints(offsets: Longs, text: NDArray[np.uint8]) -> Keys:
     keys = np.empty(len(offsets) - 1, np.uint64)
     for index in range(len(keys)):
         start, stop = offsets[index], offsets[index + 1]
@@ -58,20 +61,14 @@ def _fingerprints(text: NDArray[np.uint8], offsets: Longs) -> Keys:
     return keys
 
 
-def text_buffers(ids: pa.LargeStringArray) -> tuple[NDArray[np.uint8], Longs]:
-    """Read-only views of the ids' UTF-8 bytes, and of where each id begins in them."""
-    _, offsets, text = (memoryview(buffer or bytes(8)).toreadonly() for buffer in ids.buffers())
-    return np.frombuffer(text, np.uint8), np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * ids.offset)
-
-
 def fingerprints(ids: pa.LargeStringArray) -> Keys:
     """A 64-bit hash of each id, never 0. Among a million ids, two share one with a chance of 3 in 100 million."""
-    return _fingerprints(*text_buffers(ids))
+    offsets, text = buffers_of(ids)
+    return _fingerprints(read_only(offsets), read_only(text))
 
 
 def fingerprints_of_few(ids: list[str]) -> Keys:
     """`fingerprints` for the handful of ids in a query, without Arrow's fixed costs."""
     encoded = [id_.encode(errors="surrogatepass") for id_ in ids]
-    offsets = np.cumsum([0, *map(len, encoded)])
-    offsets.flags.writeable = False  # the same types as above, so one compiled version serves both
-    return _fingerprints(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+    offsets = np.array(list(accumulate(map(len, encoded), initial=0)), np.int64)
+    return _fingerprints(read_only(offsets), np.frombuffer(b"".join(encoded), np.uint8))

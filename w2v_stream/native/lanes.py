@@ -2,11 +2,14 @@
 
 LLVM splits the value into the vector registers of whatever CPU it compiles for (AVX-512, AVX2, NEON). The width
 is part of the array's dtype (see `as_rows`), so Numba compiles and caches one version of a kernel per width.
+
+Where an operation takes `array, index`, it works on that record's `lanes`; or on a plain array's 16 numbers from
+`index` on; or on the whole of an array that is a field of a record. No operation checks bounds.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -14,17 +17,24 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from w2v_stream.native.arrays import CACHE_LINE, Floats, Records
+from w2v_stream.native.arrays import CACHE_LINE, Floats, Records, aligned_zeros
 from w2v_stream.native.jit import FAST_MATH
 
 Lanes = Any  # a row inside a kernel; it has no Python counterpart
 REGISTER = 16
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
 
 def padded(width: int) -> int:
     """The width rounded up to whole registers, which are whole cache lines too."""
     return -(-width // REGISTER) * REGISTER
+
+
+def padded_copy(matrix: Floats) -> Floats:
+    """An aligned copy whose rows are filled up with zeros to the padded width."""
+    copy = aligned_zeros((len(matrix), padded(matrix.shape[1])), np.float32)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
 
 
 def row_type(width: int) -> np.dtype[Any]:
@@ -48,142 +58,187 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(_FLOAT, lanes.width))
 
 
-def _operation(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[..., Any]:
-    """A function for kernels: `result` maps argument types to its type, `emit(builder, *values)` generates it."""
+class _Place(NamedTuple):
+    address: Any
+    width: int
+    element_bytes: int
 
-    def typer(_: Any, *arguments: Any) -> Any:
-        (arguments,) = arguments if len(arguments) == 1 and isinstance(arguments[0], tuple) else (arguments,)
+    def read(self, builder: Any, kind: Any) -> Any:
+        return builder.load(builder.bitcast(self.address, kind.as_pointer()), align=1)
 
-        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            values = cgutils.unpack_tuple(builder, packed[0])
-            return emit(builder, *_operands(context, builder, arguments, values))
 
-        return result(*arguments)(types.StarArgTuple.from_types(arguments)), generate
+def _row_in(array: Any, *_: Any) -> _Lanes:
+    array = array.dtype.typeof("lanes") if isinstance(array.dtype, types.Record) else array
+    return _Lanes(array.shape[0] if isinstance(array, types.NestedArray) else REGISTER)
 
-    typer.__qualname__ = typer.__name__ = emit.__name__
-    return intrinsic(typer)  # type: ignore[no-any-return]
+
+def _row_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _Lanes)), None)
 
 
 def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """An array and the index after it become the element's address; a number beside a row fills a row."""
-    if isinstance(kinds[0], types.Array):
-        start = context.make_array(kinds[0])(context, builder, values[0]).data
+    """An array and the index after it become a place; a number beside a row fills a row."""
+    if isinstance(array := kinds[0], types.Array):
+        start = context.make_array(array)(context, builder, values[0]).data
         address = builder.gep(start, [context.cast(builder, values[1], kinds[1], types.intp)])
-        return [_Element(address, kinds[0].dtype, context.get_abi_sizeof(start.type.pointee)), *values[2:]]
-    width = _widest(*kinds).width
+        has_row = not isinstance(array.dtype, types.Record) or "lanes" in array.dtype.fields
+        width = _row_in(array).width if has_row else 0
+        return [_Place(address, width, context.get_abi_sizeof(start.type.pointee)), *values[2:]]
+    width = _row_among(*kinds).width
     return [
-        value if isinstance(kind, _Lanes) else _spread(builder, context.cast(builder, value, kind, types.float32), width)
+        value if isinstance(kind, _Lanes) else _fill(builder, context.cast(builder, value, kind, types.float32), width)
         for kind, value in zip(kinds, values, strict=True)
     ]
 
 
-class _Element:
-    def __init__(self, address: Any, dtype: Any, size: int) -> None:
-        self.address, self.dtype, self.size = address, dtype, size
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make a function for kernels from a generator of LLVM code. `result` is its type, or a function to find it."""
 
-    def pointer(self, builder: Any, pointee: Any) -> Any:
-        return builder.bitcast(self.address, pointee.as_pointer())
+    def define(generate: Callable[..., Any]) -> Any:
+        def typer(_: Any, *kinds: Any) -> Any:
+            def lower(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+                return generate(builder, *_operands(context, builder, kinds, cgutils.unpack_tuple(builder, packed[0])))
 
+            returns = result if isinstance(result, types.Type) else result(*kinds)
+            return returns(types.StarArgTuple.from_types(kinds)), lower
 
-def _widest(*kinds: Any) -> Any:
-    return next((kind for kind in kinds if isinstance(kind, _Lanes)), None)
+        typer.__name__ = generate.__name__
+        return intrinsic(typer)
 
-
-def _width_of(dtype: Any) -> int:
-    return int(dtype.typeof("lanes").shape[0]) if isinstance(dtype, types.Record) else REGISTER
-
-
-def _pick(builder: Any, row: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(row, row, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
+    return define
 
 
-def _spread(builder: Any, number: Any, width: int) -> Any:
+def _pick(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
+
+
+def _fill(builder: Any, number: Any, width: int) -> Any:
     first = builder.insert_element(ir.Constant(ir.VectorType(number.type, width), None), number, _INT(0))
-    return _pick(builder, first, [0] * width)
+    return _pick(builder, first, first, [0] * width)
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, fastmath: tuple[str, ...] = ()) -> Any:
+def _call(builder: Any, name: str, result: Any, *values: Any, flags: tuple[str, ...] = ()) -> Any:
     shape = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}"), values, fastmath=fastmath)
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}"), values, fastmath=flags)
 
 
-def _load(builder: Any, element: _Element) -> Any:
-    return builder.load(element.pointer(builder, ir.VectorType(_FLOAT, _width_of(element.dtype))), align=4)
+def _as_bits(builder: Any, truths: Any) -> Any:
+    return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), _LONG)
 
 
-def _store(builder: Any, element: _Element, row: Any) -> None:
-    builder.store(row, element.pointer(builder, row.type), align=4)
-
-
-def _prefetch(builder: Any, element: _Element) -> None:
-    for offset in range(0, element.size, CACHE_LINE):
-        line = builder.gep(element.pointer(builder, ir.IntType(8)), [_INT(offset)])
-        _call(builder, "prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
-
-
-def _word(builder: Any, element: _Element) -> Any:
-    return builder.load(element.pointer(builder, ir.IntType(64)), align=1)
-
-
-def _total(builder: Any, row: Any) -> Any:
+def _folded(builder: Any, row: Any) -> Any:
     width = min(row.type.count, REGISTER)
-    folded, *rest = (_pick(builder, row, list(range(at, at + width))) for at in range(0, row.type.count, width))
+    folded, *rest = (_pick(builder, row, row, range(at, at + width)) for at in range(0, row.type.count, width))
     for part in rest:
         folded = builder.fadd(folded, part, flags=FAST_MATH)
-    return _call(builder, f"vector.reduce.fadd.v{width}f32", _FLOAT, _FLOAT(-0.0), folded, fastmath=FAST_MATH)
+    return folded
 
 
-def _if_above(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+@_operation(_row_in)
+def load(builder: Any, place: _Place) -> Any:
+    return place.read(builder, ir.VectorType(_FLOAT, place.width))
+
+
+@_operation(types.void)
+def store(builder: Any, place: _Place, row: Any) -> None:
+    builder.store(row, builder.bitcast(place.address, row.type.as_pointer()), align=1)
+
+
+@_operation(_row_in)
+def blank(builder: Any, place: _Place) -> Any:
+    """Zeros, as wide as `load` would give."""
+    return ir.Constant(ir.VectorType(_FLOAT, place.width), None)
+
+
+@_operation(types.void)
+def prefetch(builder: Any, place: _Place) -> None:
+    """Start to fetch an element of any array into the cache."""
+    start = builder.bitcast(place.address, ir.IntType(8).as_pointer())
+    for offset in range(0, place.element_bytes, CACHE_LINE):
+        _call(builder, "prefetch.p0", ir.VoidType(), builder.gep(start, [_INT(offset)]), _INT(0), _INT(3), _INT(1))
+
+
+@_operation(types.uint64)
+def word(builder: Any, place: _Place) -> Any:
+    """Eight bytes as one number."""
+    return place.read(builder, _LONG)
+
+
+@_operation(types.int64)
+def bits_equal(builder: Any, place: _Place, number: Any) -> Any:
+    """For an int32 array: bit n says whether its n-th element is `number`."""
+    wanted = _fill(builder, builder.trunc(number, _INT), place.width)
+    return _as_bits(builder, builder.icmp_signed("==", place.read(builder, wanted.type), wanted))
+
+
+@_operation(types.int64)
+def bits_above(builder: Any, left: Any, right: Any) -> Any:
+    """Bit n says whether `left` exceeds `right` in lane n."""
+    return _as_bits(builder, builder.fcmp_ordered(">", left, right))
+
+
+@_operation(_row_among)
+def if_above(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
 
 
-def _bits_above(builder: Any, left: Any, right: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered(">", left, right), ir.IntType(left.type.count))
-    return builder.zext(bits, ir.IntType(64))
+@_operation(types.float32)
+def total(builder: Any, row: Any) -> Any:
+    row = _folded(builder, row)
+    return _call(builder, f"vector.reduce.fadd.v{row.type.count}f32", _FLOAT, _FLOAT(-0.0), row, flags=FAST_MATH)
 
 
-def _sqrt(builder: Any, row: Any) -> Any:
+@_operation(_Lanes(REGISTER))
+def fold(builder: Any, row: Any) -> Any:
+    """16 numbers with the same total."""
+    return _folded(builder, row)
+
+
+@_operation(_Lanes(REGISTER))
+def totals(builder: Any, place: _Place) -> Any:
+    """The totals of 16 runs of 16 numbers, in a third of the instructions that 16 calls of `total` take."""
+    block = place.read(builder, ir.VectorType(_FLOAT, REGISTER**2))
+    rows = [_pick(builder, block, block, range(at, at + REGISTER)) for at in range(0, REGISTER**2, REGISTER)]
+    even, odd = range(0, 2 * REGISTER, 2), range(1, 2 * REGISTER, 2)
+    while len(rows) > 1:
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        rows = [builder.fadd(_pick(builder, *pair, even), _pick(builder, *pair, odd)) for pair in pairs]
+    return rows[0]
+
+
+@_operation(types.float32)
+def least(builder: Any, row: Any) -> Any:
+    return _call(builder, f"vector.reduce.fmin.v{row.type.count}f32", _FLOAT, row, flags=("nnan", "nsz"))
+
+
+@_operation(_row_among)
+def sqrt(builder: Any, row: Any) -> Any:
     return _call(builder, f"sqrt.v{row.type.count}f32", row.type, row)
 
 
-def _floor(builder: Any, row: Any) -> Any:
+@_operation(_row_among)
+def floor(builder: Any, row: Any) -> Any:
     return _call(builder, f"floor.v{row.type.count}f32", row.type, row)
 
 
-def _from_bits(builder: Any, row: Any) -> Any:
+@_operation(_row_among)
+def from_bits(builder: Any, row: Any) -> Any:
+    """The floats whose bit patterns are these whole numbers."""
     return builder.bitcast(builder.fptosi(row, ir.VectorType(_INT, row.type.count)), row.type)
 
 
-def _to_bits(builder: Any, row: Any) -> Any:
+@_operation(_row_among)
+def to_bits(builder: Any, row: Any) -> Any:
     return builder.sitofp(builder.bitcast(row, ir.VectorType(_INT, row.type.count)), row.type)
 
 
-def _blank(builder: Any, element: _Element) -> Any:
-    return ir.Constant(ir.VectorType(_FLOAT, _width_of(element.dtype)), None)
-
-
-# load(rows, index) and store(rows, index, row); on a flat float32 array they move the 16 numbers from `index` on.
-load = _operation(lambda array, _: _Lanes(_width_of(array.dtype)), _load)
-store = _operation(lambda *_: types.void, _store)
-blank = _operation(lambda array, _: _Lanes(_width_of(array.dtype)), _blank)  # as `load`, but zeros
-prefetch = _operation(lambda *_: types.void, _prefetch)  # prefetch(array, index): start fetching that element
-word = _operation(lambda *_: types.uint64, _word)  # word(bytes, index): the eight bytes from `index` on
-total = _operation(lambda _: types.float32, _total)
-if_above = _operation(_widest, _if_above)  # if_above(a, b, x, y): x in the lanes where a > b, else y
-bits_above = _operation(lambda *_: types.int64, _bits_above)  # bits_above(a, b): bit n says whether a > b in lane n
-sqrt = _operation(_widest, _sqrt)
-floor = _operation(_widest, _floor)
-from_bits = _operation(_widest, _from_bits)  # the floats whose bit patterns are these whole numbers
-to_bits = _operation(_widest, _to_bits)
-
-
 def _define_arithmetic(symbol: Any, instruction: str) -> None:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*_operands(context, builder, signature.args, values), flags=FAST_MATH)
 
-    type_callable(symbol)(lambda _: lambda left, right: _widest(left, right))
+    type_callable(symbol)(lambda _: lambda left, right: _row_among(left, right))
     for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
-        lower_builtin(symbol, *kinds)(generate)
+        lower_builtin(symbol, *kinds)(lower)
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():

@@ -11,7 +11,7 @@ _MANTISSA = 2.0**23
 
 
 @piece
-def dot(left: Lanes, right: Lanes) -> np.float32:
+def dot(left: Lanes, right: Lanes) -> float:
     return total(left * right)  # type: ignore[no-any-return]
 
 
@@ -37,7 +37,9 @@ def exp2(row: Lanes) -> Lanes:
     row = clipped(row, 60.0)
     whole = floor(row + 0.5)
     x = (row - whole) * (1 / LOG2_E)
-    return from_bits((whole + 127) * _MANTISSA) * (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120))))))
+    return from_bits((whole + 127) * _MANTISSA) * (
+        1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
+    )
 
 
 @piece
@@ -57,3 +59,13 @@ def sigmoid(row: Lanes) -> Lanes:
 def lowest_bit(bits: int) -> int:
     """The position of the lowest bit that is set."""
     return trailing_zeros(bits)  # type: ignore[no-any-return]
+
+
+@piece
+def ones(bits: int) -> int:
+    """How many bits are set."""
+    count = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count

@@ -1,4 +1,4 @@
-"""What the transition counts of a session's items say about other items, and the candidates that this gives."""
+"""What the links of a session's items say about other items."""
 
 from typing import NamedTuple
 
@@ -6,47 +6,52 @@ import numpy as np
 
 from w2v_stream.native.arrays import Floats, Ints, Records
 from w2v_stream.native.jit import kernel, piece
-from w2v_stream.native.lanes import REGISTER, blank, load, prefetch, store
+from w2v_stream.native.lanes import REGISTER, bits_above, blank, load, prefetch, store
+from w2v_stream.native.maths import lowest_bit
+from w2v_stream.retrieval.search import best
 from w2v_stream.retrieval.signals import BUCKET_SIZE, Signals
 
 HISTORY = 16  # the most recent events of a session that count
-SHORTLIST = 80
+_RELAYS = 6  # the most promising items, whose own links are followed too
+_RELAY_BUCKETS = 96
+_FAINT = np.float32(0.0004)  # a link that would add less to a candidate's promise is passed over
+
+_back = np.arange(HISTORY + 1)  # steps back in the session; the last stands for a relay
+_last, _second, _relay = _back == 0, _back == 1, _back == HISTORY
 
 
-def _mixing() -> Floats:
-    """[steps back, kind of link, sum]: how much each link adds to each of the sums that describe a candidate."""
-    back = np.arange(HISTORY)
-    last, second = back == 0, back == 1
-    mixing = np.zeros((HISTORY, 4, REGISTER), np.float32)
-    sums = [
-        (last, (1, 0, 0, 0)),
-        (last, (0, 1, 0, 0)),
-        (last, (0, 0, 1, 0)),
-        (second, (0, 1, 0.5, 0)),
-        (0.6**back, (1, 0, 0, 0)),
-        (0.6**back, (0, 1, 0, 0)),
-        (0.6**back, (0, 0, 1, 0)),
-        (0.95**back, (0, 1, 1, 0)),
-        (0.75**back, (0, 1, 0.5, 0)),
-        (last, (0, 1, 1, 0)),
-        (0.8**back, (0, 1, 1, 0)),
-        (0.95**back, (0, 0, 0, 1)),
-    ]
-    for lane, (by_step, by_kind) in enumerate(sums):
-        mixing[:, :, lane] = np.outer(by_step, by_kind)
-    return mixing.ravel()
+def _fading(rate: float) -> Floats:
+    return np.where(_relay, 0, rate**_back)
 
 
-_MIXING = _mixing()
-_PROMISE = 8  # the sum that picks the shortlist
-_IS_SHARE = (np.arange(REGISTER) <= _PROMISE).astype(np.float32)
+# Each sum runs over the links to a candidate: the weight of each step back; the weights of a link's `next`,
+# `after` and `before`; and whether these count as they are, or as shares of all that their item links to.
+_SUMS = [
+    (_fading(0.75) + _relay, (0, 1, 0.5), "share"),  # the promise, which picks the shortlist
+    (_last, (1, 0, 0), "share"),
+    (_last, (0, 1, 0), "share"),
+    (_last, (0, 0, 1), "share"),
+    (_second, (0, 1, 0.5), "share"),
+    (_fading(0.6), (1, 0, 0), "share"),
+    (_fading(0.6), (0, 1, 0), "share"),
+    (_fading(0.6), (0, 0, 1), "share"),
+    (_fading(0.95), (0, 1, 1), "share"),
+    (3 * _relay, (0, 1, 0.5), "share"),
+    (_last, (0, 1, 1), "count"),
+    (_fading(0.85), (0, 1, 1), "count"),
+]
+SUMS = len(_SUMS)
+IS_SHARE = np.array([unit == "share" for *_, unit in _SUMS] + [False] * (REGISTER - SUMS), np.float32)
+_mixing = np.zeros((HISTORY + 1, 3, REGISTER), np.float32)
+_mixing[:, :, :SUMS] = np.stack([np.outer(by_step, by_kind) for by_step, by_kind, _ in _SUMS], axis=-1)
+_MIXING = _mixing.ravel()
 
 
 class Evidence(NamedTuple):
     places: Ints  # a hash table of positions in `rows`, plus one
     rows: Ints
     sums: Floats  # 16 for each of `rows`
-    count: Ints  # one number: how many rows there are
+    size: Ints  # one number: how many rows there are
 
 
 @piece
@@ -58,57 +63,78 @@ def place_of(evidence: Evidence, row: int) -> int:
         if evidence.rows[places[at] - 1] == row:
             return places[at] - 1  # type: ignore[no-any-return]
         at = (at + 1) & mask
-    place = evidence.count[0]
-    evidence.count[0] = places[at] = place + 1
+    place = evidence.size[0]
+    evidence.size[0] = places[at] = place + 1
     evidence.rows[place] = row
     store(evidence.sums, place * REGISTER, blank(evidence.sums, 0))
     return place  # type: ignore[no-any-return]
 
 
 @piece
-def _add_links(evidence: Evidence, buckets: Records, entry: Records, back: int) -> None:
-    is_share = load(_IS_SHARE, 0)
-    scale = is_share / (entry["mass"] + np.float32(2)) + (1 - is_share)
-    start = 4 * REGISTER * back
-    by_next = load(_MIXING, start) * scale
-    by_after = load(_MIXING, start + REGISTER) * scale
-    by_before = load(_MIXING, start + 2 * REGISTER) * scale
-    by_link = load(_MIXING, start + 3 * REGISTER)
+def _follow(evidence: Evidence, buckets: Records, entry: Records, back: int, weight: float) -> None:
+    """Add one item's links to the sums."""
+    share, mixing = np.float32(weight / (entry["mass"] + 2)), 3 * REGISTER * back
+    scale = load(IS_SHARE, 0) * (share - 1) + 1
+    by_next = load(_MIXING, mixing) * scale
+    by_after = load(_MIXING, mixing + REGISTER) * scale
+    by_before = load(_MIXING, mixing + 2 * REGISTER) * scale
+    faint = _FAINT / (share * _MIXING[mixing + REGISTER]) if back else 0
     for index in range(entry["first"], entry["first"] + entry["size"]):
         bucket = buckets[index]
-        for at in range(BUCKET_SIZE):
-            if bucket["rows"][at] >= 0:
-                start = place_of(evidence, bucket["rows"][at]) * REGISTER
+        strong = bits_above(load(bucket["after"], 0) + load(bucket["before"], 0), faint)
+        while strong:
+            at = lowest_bit(strong)
+            strong &= strong - 1
+            row = bucket["rows"][at]
+            if row >= 0:  # another of the learner's threads may just have emptied it
+                start = place_of(evidence, row) * REGISTER
                 added = by_next * bucket["next"][at] + by_after * bucket["after"][at] + by_before * bucket["before"][at]
-                store(evidence.sums, start, load(evidence.sums, start) + added + by_link)
-
-
-@kernel
-def gather(signals: Signals, history: Ints, room: int) -> Evidence:
-    """The evidence for all that the history (latest first) links to, with room for so many further rows."""
-    entries = np.empty(len(history), signals.directory.dtype)
-    for back in range(len(history)):
-        entries[back] = signals.directory[history[back]]
-        room += BUCKET_SIZE * entries[back]["size"]
-        prefetch(signals.buckets, entries[back]["first"])
-    size = 64
-    while size < 3 * room:
-        size *= 2
-    evidence = Evidence(
-        np.zeros(size, np.int32), np.empty(room, np.int32), np.empty(room * REGISTER, np.float32), np.zeros(1, np.int32)
-    )
-    back = 0
-    for at in range(len(history)):
-        if at == 0 or history[at] != history[at - 1]:
-            _add_links(evidence, signals.buckets, entries[at], back)
-            back += 1
-    return evidence
+                store(evidence.sums, start, load(evidence.sums, start) + added)
 
 
 @kernel
 def promises(evidence: Evidence) -> Floats:
     """A rough score for each row so far."""
-    scores = np.empty(evidence.count[0], np.float32)
+    scores = np.empty(evidence.size[0], np.float32)
     for place in range(len(scores)):
-        scores[place] = evidence.sums[place * REGISTER + _PROMISE]
+        scores[place] = evidence.sums[place * REGISTER]
     return scores
+
+
+@kernel
+def gather(signals: Signals, history: Ints, room: int) -> Evidence:
+    """The evidence for all that the history (latest first) links to, with room for so many further rows."""
+    entries = np.empty(len(history) + _RELAYS, signals.directory.dtype)  # copies, which no other thread changes
+    room += len(history) + BUCKET_SIZE * _RELAY_BUCKETS
+    for at in range(len(history)):
+        entries[at] = signals.directory[history[at]]
+        room += BUCKET_SIZE * entries[at]["size"]
+        prefetch(signals.buckets, entries[at]["first"])
+    places = 2048
+    while places <= room:
+        places *= 2
+    evidence = Evidence(
+        np.zeros(places, np.int32),
+        np.empty(room, np.int32),
+        np.empty(room * REGISTER, np.float32),
+        np.zeros(1, np.int32),
+    )
+    for row in history:
+        place_of(evidence, row)
+    seen, back = evidence.size[0], 0
+    for at in range(len(history)):
+        if at == 0 or history[at] != history[at - 1]:
+            _follow(evidence, signals.buckets, entries[at], back, 1.0)
+            back += 1
+
+    scores = promises(evidence)[seen:]
+    relays, budget = best(scores, _RELAYS), _RELAY_BUCKETS
+    entries = entries[len(history) :]
+    for at in range(len(relays)):
+        entries[at] = signals.directory[evidence.rows[seen + relays[at]]]
+        prefetch(signals.buckets, entries[at]["first"])
+    for at in range(len(relays)):
+        budget -= entries[at]["size"]
+        if budget >= 0:
+            _follow(evidence, signals.buckets, entries[at], HISTORY, np.float64(scores[relays[at]]))
+    return evidence

@@ -52,6 +52,18 @@ def best(scores: Floats, k: int) -> Ints:
 
 
 @piece
+def bracket(scores: Floats, k: int) -> tuple[np.float32, np.float32]:
+    """Two close bounds on the k-th highest of scores between 1e-7 and 10. Counting is quicker here than a heap."""
+    low, high = np.float32(1e-7), np.float32(10)
+    for _ in range(9):
+        middle, above = np.sqrt(low * high), np.int32(0)
+        for at in range(len(scores)):
+            above = np.int32(above + (scores[at] > middle))
+        low, high = (middle, high) if above > k else (low, middle)
+    return low, high
+
+
+@piece
 def is_among(row: int, ascending: Ints) -> bool:
     low, high = 0, len(ascending)
     while low < high:

@@ -2,99 +2,108 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Self
+from numbers import Integral, Real
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from w2v_stream.errors import InputError, UnknownItemError
-from w2v_stream.native.arrays import Arrays, Floats, Ints, Keys
-from w2v_stream.native.hashing import fingerprints, fingerprints_of_few, text_buffers
+from w2v_stream.native.arrays import Arrays, Floats, Ints, Records, from_bytes, prefixed, read_only, to_bytes, under
+from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
+from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
 from w2v_stream.native.keytable import find_rows, index_of
-from w2v_stream.native.lanes import as_rows
-from w2v_stream.retrieval import ranker
-from w2v_stream.retrieval.evidence import HISTORY
-from w2v_stream.retrieval.features import SIGNALS
+from w2v_stream.native.lanes import as_rows, padded_copy
+from w2v_stream.retrieval.candidates import candidates
+from w2v_stream.retrieval.evidence import HISTORY, gather
+from w2v_stream.retrieval.features import SIGNALS, describe, session_vectors
+from w2v_stream.retrieval.ranker import score
 from w2v_stream.retrieval.search import best, nearest
-from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, log_counts
+from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, heat
 
 Id = str | int
 Results = list[tuple[str, float]]
-NEIGHBOURS = 40
+_LINKED, _NEAREST = 150, 40  # candidates from each source, or k if that is more
 
 
 class Snapshot:
     """An immutable model, safe to share between threads. Results are pairs of (id, score), best first."""
 
-    def __init__(self, ids: NDArray[Any], keys: Keys, dim: int, signals: Signals, weights: Floats) -> None:
+    def __init__(self, ids: pa.LargeStringArray, dim: int, signals: Signals, weights: Floats) -> None:
         self._ids, self._dim, self._signals, self._weights = ids, dim, signals, as_rows(weights)
-        self._index = index_of(np.where(signals.served, keys, np.uint64(0)))
-        self._size = int(signals.served.sum())
+        self._offsets, text = buffers_of(ids)
+        self._text = text.data
+        self._served = np.flatnonzero(signals.served).astype(np.int32)
 
     def __len__(self) -> int:
-        return self._size
+        return len(self._served)
 
     def __contains__(self, item: Id) -> bool:
         return bool(self._rows([item])[0] >= 0)
 
+    def __repr__(self) -> str:
+        return f"<Snapshot of {len(self):,} items after {self.events:,} events>"
+
     @property
     def events(self) -> int:
+        """How many events the model had learnt."""
         return self._signals.now
 
     @cached_property
     def ids(self) -> list[str]:
-        return self._ids[self._signals.served].tolist()  # type: ignore[no-any-return]
+        return self._ids.take(to_arrow(self._served)).to_pylist()  # type: ignore[no-any-return]
 
     @cached_property
     def vectors(self) -> Floats:
-        vectors = self._signals.vectors["lanes"][:, : self._dim]
-        if self._size < len(vectors):
-            vectors = vectors[self._signals.served]
-        vectors.flags.writeable = False
-        return vectors
+        """One row of unit length for each of `ids`; read-only."""
+        return read_only(self._matrix if len(self) == len(self._matrix) else self._matrix[self._served])
 
     def vector(self, item: Id) -> Floats:
-        return self._signals.vectors["lanes"][self._row(item), : self._dim].copy()
+        return self._matrix[self._row(item)].copy()  # type: ignore[no-any-return]
 
     def similar(self, item: Id, k: int = 10) -> Results:
+        """The items whose vectors are nearest to this item's, with their cosines."""
         row, signals = self._row(item), self._signals
         query, hidden = signals.vectors[row : row + 1], np.array([row], np.int32)
         return self._results(*nearest(signals.vectors, signals.served, query, self._checked(k), hidden))
 
     def recommend(self, session: Iterable[Id], k: int = 20, repeats: bool = False) -> Results:
-        k, seen = self._checked(k), self._known(session)
+        """What is likeliest to come next in a session (oldest item first). With `repeats`, its own items may.
+
+        Unknown items are passed over, and a session with no known item gets `trending`.
+        """
+        k, seen, signals = self._checked(k), self._known(session), self._signals
         if not len(seen):
             return self.trending(k)
-        hidden = seen[:0] if repeats else np.sort(seen)
-        rows, features = ranker.candidates(self._signals, _history(seen), hidden, max(k, NEIGHBOURS))
-        scores = ranker.score(self._weights, features)
-        top = best(scores, k)
-        return self._results(rows[top], scores[top])
+        history, hidden = _history(seen), seen[:0] if repeats else np.sort(seen)
+        heading = session_vectors(signals.vectors, history)
+        near, _ = nearest(signals.vectors, signals.served, heading, max(k, _NEAREST), hidden)
+        given = np.concatenate([history, signals.trending, near])
+        rows, features = candidates(signals, history, given, max(k, _LINKED), hidden)
+        return self._best(rows, score(self._weights, features), k)
 
     def trending(self, k: int = 20) -> Results:
-        top = best(self._heat, self._checked(k))
-        return self._results(top, np.exp2(self._heat[top]))
+        """The items with the highest recent share of all events, with those shares."""
+        return self._best(self._served, self._heat, self._checked(k))
 
     def rank(self, candidates: Iterable[Id], session: Iterable[Id]) -> Results:
+        """Order your own candidates as `recommend` would. Unknown ones come last, in the order given."""
         ids = list(dict.fromkeys(_texts(candidates)))
-        rows = self._rows(ids)
-        scores = np.zeros(len(ids), np.float32)
+        rows, scores = self._rows(ids), np.zeros(len(ids), np.float32)
         known = rows >= 0
-        scores[known] = ranker.score(self._weights, self._features(rows[known], session))
-        scores[~known] = scores[known].min(initial=0) - 1
+        scores[known] = self._scores(rows[known], self._known(session))
+        scores[~known] = scores.min(initial=0) - 1
         return [(ids[at], float(scores[at])) for at in np.argsort(-scores, kind="stable")]
 
     def explain(self, items: Iterable[Id], session: Iterable[Id]) -> list[dict[str, float]]:
-        features = self._features(np.array([self._row(item) for item in _texts(items)], np.int32), session)
-        scores, shares = ranker.score(self._weights, features), {}
-        for signal, columns in SIGNALS.items():
-            without = features.copy()
-            without[:, columns] = 0
-            shares[signal] = (scores - ranker.score(self._weights, without)).tolist()
-        return [dict(zip(shares, values, strict=True)) for values in zip(*shares.values(), strict=True)]
+        """For each item, how much lower its score for the session would be without each signal."""
+        rows, seen = np.array([self._row(item) for item in _texts(items)], np.int32), self._known(session)
+        scores = self._scores(rows, seen)
+        gains = [(scores - self._scores(rows, seen, without=signal)).tolist() for signal in SIGNALS]
+        return [dict(zip(SIGNALS, of_item, strict=True)) for of_item in zip(*gains, strict=True)]
 
     def warm_up(self) -> None:
+        """Do now what the first queries would have to: build the look-up tables and load the kernels."""
         for item, _ in self.trending(1):
             self.similar(item)
             self.recommend([item])
@@ -102,44 +111,50 @@ class Snapshot:
 
     def arrays(self) -> Arrays:
         signals = self._signals
-        text, offsets = text_buffers(pa.array(self._ids, pa.large_string()))
-        return {
-            "text": text[: offsets[-1]],
-            "offsets": offsets,
-            "shape": np.array([self._dim, signals.now]),
-            "vectors": signals.vectors["lanes"],
+        return prefixed("ids", to_stored(self._ids)) | {
+            "events": np.array([signals.now]),
+            "vectors": self._matrix,
             "served": signals.served,
-            "counts": signals.counts.view(np.uint8),
-            "directory": signals.directory.view(np.uint8),
-            "buckets": signals.buckets.view(np.uint8),
+            "counts": to_bytes(signals.counts),
+            "directory": to_bytes(signals.directory),
+            "buckets": to_bytes(signals.buckets),
             "trending": signals.trending,
             "weights": self._weights["lanes"],
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        arrays = {name: np.require(array, requirements="CAW") for name, array in arrays.items()}
-        ids = pa.LargeStringArray.from_buffers(
-            len(arrays["served"]), pa.py_buffer(arrays["offsets"]), pa.py_buffer(arrays["text"])
-        )
-        dim, now = arrays["shape"].tolist()
         signals = Signals(
-            as_rows(arrays["vectors"]),
-            arrays["served"],
-            arrays["counts"].view(COUNTS),
-            arrays["directory"].view(DIRECTORY),
-            arrays["buckets"].view(BUCKET),
-            arrays["trending"],
-            now,
+            as_rows(padded_copy(arrays["vectors"])),
+            arrays["served"].copy(),
+            from_bytes(arrays["counts"], COUNTS),
+            from_bytes(arrays["directory"], DIRECTORY),
+            from_bytes(arrays["buckets"], BUCKET),
+            arrays["trending"].copy(),
+            int(arrays["events"][0]),
         )
-        return cls(np.array(ids.to_pylist(), object), fingerprints(ids), dim, signals, arrays["weights"])
+        return cls(from_stored(under("ids", arrays)), arrays["vectors"].shape[1], signals, arrays["weights"].copy())
+
+    @property
+    def _matrix(self) -> Floats:
+        return self._signals.vectors["lanes"][:, : self._dim]
+
+    @cached_property
+    def _index(self) -> Records:
+        return index_of(fingerprints(self._ids) * self._signals.served)
 
     @cached_property
     def _heat(self) -> Floats:
-        return np.where(self._signals.served, log_counts(self._signals.counts, 1, self.events), np.float32(-np.inf))
+        return heat(self._signals.counts, self._served, self.events)
 
-    def _features(self, rows: Ints, session: Iterable[Id]) -> Floats:
-        return ranker.features_of(self._signals, _history(self._known(session)), rows)
+    def _scores(self, rows: Ints, seen: Ints, without: str | None = None) -> Floats:
+        if not len(seen):
+            return heat(self._signals.counts, rows, self.events) * np.float32(without != "trending")
+        history = _history(seen)
+        features = describe(self._signals, history, gather(self._signals, history, len(rows)), rows)
+        if without:
+            features[:, SIGNALS[without]] = 0
+        return score(self._weights, features)
 
     def _rows(self, items: Iterable[Id]) -> Ints:
         return find_rows(self._index, fingerprints_of_few(_texts(items)))
@@ -147,7 +162,7 @@ class Snapshot:
     def _row(self, item: Id) -> int:
         (row,) = self._rows([item])
         if row < 0:
-            raise UnknownItemError(str(item))
+            raise UnknownItemError(_text(item))
         return int(row)
 
     def _known(self, items: Iterable[Id]) -> Ints:
@@ -155,12 +170,17 @@ class Snapshot:
         return rows[rows >= 0]
 
     def _checked(self, k: int) -> int:
-        if not isinstance(k, int | np.integer) or k < 1:
+        if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a whole number from 1 up, not {k!r}")
-        return min(int(k), self._size + 1)
+        return min(int(k), len(self) + 1)
+
+    def _best(self, rows: Ints, scores: Floats, k: int) -> Results:
+        top = best(scores, k)
+        return self._results(rows[top], scores[top])
 
     def _results(self, rows: Ints, scores: Floats) -> Results:
-        return list(zip(self._ids[rows].tolist(), scores.tolist(), strict=True))
+        spans = zip(self._offsets[rows].tolist(), self._offsets[1:][rows].tolist(), scores.tolist(), strict=True)
+        return [(str(self._text[start:stop], "utf-8"), score) for start, stop, score in spans]
 
 
 def _history(rows: Ints) -> Ints:
@@ -168,6 +188,15 @@ def _history(rows: Ints) -> Ints:
 
 
 def _texts(items: Iterable[Id]) -> list[str]:
-    if isinstance(items, str | bytes):
-        raise InputError(f"expected a list of ids, not the single text {items!r}")
-    return [str(item) for item in items]
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise InputError(f"expected a list of ids, not {items!r}")
+    return [item if type(item) is str else _text(item) for item in items]
+
+
+def _text(item: object) -> str:
+    """42 and 42.0 are the id "42", as they are in events."""
+    if isinstance(item, Real) and item % 1 == 0:
+        return str(int(float(item)) if not isinstance(item, Integral) else item)
+    if isinstance(item, list | tuple | set | dict):
+        raise InputError(f"expected an id, not a {type(item).__name__}")
+    return str(item)

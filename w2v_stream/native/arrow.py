@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from w2v_stream.native.arrays import Arrays
+
 
 def to_arrow(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
     """Numbers or booleans as an Arrow array, with nulls where `valid` is false."""
@@ -49,6 +51,16 @@ def buffers_of(values: pa.LargeStringArray) -> tuple[NDArray[np.int64], NDArray[
     """Views of the offsets and the bytes: the n-th string is `data[offsets[n]:offsets[n + 1]]`."""
     _, offsets, data = values.buffers()
     return np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset), np.frombuffer(data or b"", np.uint8)
+
+
+def to_stored(values: pa.LargeStringArray) -> Arrays:
+    offsets, data = buffers_of(values)
+    return {"offsets": offsets - offsets[0], "utf8": data[offsets[0] : offsets[-1]]}
+
+
+def from_stored(arrays: Arrays) -> pa.LargeStringArray:
+    offsets, data = (pa.py_buffer(arrays[name].copy()) for name in ("offsets", "utf8"))
+    return pa.LargeStringArray.from_buffers(len(arrays["offsets"]) - 1, offsets, data)
 
 
 EMPTY = strings([""])[0]
