@@ -9,7 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from w2v_stream.errors import InputError, UnknownItemError
-from w2v_stream.native.arrays import Arrays, Floats, Ints, Records, from_bytes, prefixed, read_only, to_bytes, under
+from w2v_stream.native.arrays import (
+    Arrays,
+    Floats,
+    Ints,
+    Longs,
+    Records,
+    from_bytes,
+    prefixed,
+    read_only,
+    to_bytes,
+    under,
+)
 from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
 from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
 from w2v_stream.native.keytable import find_rows, index_of
@@ -58,13 +69,35 @@ class Snapshot:
         """One row of unit length for each of `ids`; read-only."""
         return read_only(self._matrix if len(self) == len(self._matrix) else self._matrix[self._served])
 
+    @cached_property
+    def counts(self) -> Longs:
+        """How many events were learnt of each of `ids`; read-only."""
+        return read_only(self._signals.counts["total"][self._served])
+
     def vector(self, item: Id) -> Floats:
         return self._matrix[self._row(item)].copy()  # type: ignore[no-any-return]
 
-    def similar(self, item: Id, k: int = 10) -> Results:
-        """The items whose vectors are nearest to this item's, with their cosines."""
-        row, signals = self._row(item), self._signals
-        query, hidden = signals.vectors[row : row + 1], np.array([row], np.int32)
+    def similarity(self, a: Id, b: Id) -> float:
+        """The cosine of two items' vectors."""
+        units = self._signals.vectors["lanes"]
+        return float(units[self._row(a)] @ units[self._row(b)])
+
+    def similar(self, positive: Id | Iterable[Id] = (), k: int = 10, *, negative: Id | Iterable[Id] = ()) -> Results:
+        """The items whose vectors are nearest to an item's, with their cosines.
+
+        Given several, to the sum of their unit vectors less those of `negative`: `similar(["king", "woman"],
+        negative="man")`. The items that are named never return.
+        """
+        plus, minus = ([self._row(item) for item in _one_or_more(items)] for items in (positive, negative))
+        signals, units = self._signals, self._signals.vectors["lanes"]
+        if len(plus) == 1 and not minus:
+            query = signals.vectors[plus[0] : plus[0] + 1]
+        elif sorted(plus) == sorted(minus):
+            raise InputError("name an item, or positive and negative items that do not cancel out")
+        else:
+            total = units[plus].sum(axis=0, keepdims=True) - units[minus].sum(axis=0)
+            query = as_rows(padded_copy(total / (np.linalg.norm(total) or 1)))
+        hidden = np.array(sorted(plus + minus), np.int32)
         return self._results(*nearest(signals.vectors, signals.served, query, self._checked(k), hidden))
 
     def recommend(self, session: Iterable[Id], k: int = 20, repeats: bool = False) -> Results:
@@ -185,6 +218,10 @@ class Snapshot:
 
 def _history(rows: Ints) -> Ints:
     return rows[: -HISTORY - 1 : -1].copy()
+
+
+def _one_or_more(items: Id | Iterable[Id]) -> Iterable[Id]:
+    return [items] if isinstance(items, str | bytes) or not isinstance(items, Iterable) else items
 
 
 def _texts(items: Iterable[Id]) -> list[str]:

@@ -48,6 +48,11 @@ class Items(msgspec.Struct):
     generation: int
 
 
+class Similarity(msgspec.Struct):
+    similarity: float
+    generation: int
+
+
 class Vector(msgspec.Struct):
     id: str
     vector: list[float]
@@ -74,15 +79,27 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
             raise InputError(f"k must be from 1 to {limits.max_k}")
         return k
 
-    def checked_ids(name: str, ids: Ids) -> list[str]:
+    def checked_ids(name: str, ids: Sequence[str | int]) -> list[str]:
         if len(ids) > limits.max_list:
             raise InputError(f"{name} may hold at most {limits.max_list} ids")
         return list(map(str, ids))
 
-    @get("/v1/similar", summary="The items whose vectors are nearest to an item's")
-    async def similar(item: ItemParameter, k: int = 10) -> Items:
+    @get("/v1/similar", summary="The items whose vectors are nearest to an item's, or to a sum of items'")
+    async def similar(
+        item: Annotated[str | None, Parameter(description="An item's id")] = None,
+        positive: Annotated[list[str] | None, Parameter(description="Items whose vectors are added")] = None,
+        negative: Annotated[list[str] | None, Parameter(description="Items whose vectors are taken away")] = None,
+        k: int = 10,
+    ) -> Items:
         generation, snapshot = served()
-        return Items([Item(*pair) for pair in snapshot.similar(item, checked_k(k))], generation)
+        plus = ([] if item is None else [item]) + checked_ids("positive", positive or [])
+        scored = snapshot.similar(plus, checked_k(k), negative=checked_ids("negative", negative or []))
+        return Items([Item(*pair) for pair in scored], generation)
+
+    @get("/v1/similarity", summary="The cosine of two items' vectors")
+    async def similarity(a: ItemParameter, b: ItemParameter) -> Similarity:
+        generation, snapshot = served()
+        return Similarity(snapshot.similarity(a, b), generation)
 
     @post("/v1/recommend", status_code=200, summary="What a session is likely to want next")
     async def recommend(data: RecommendRequest) -> Items:
@@ -117,7 +134,7 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
         return Response(generate_latest(registry), headers={"content-type": CONTENT_TYPE_LATEST})
 
     return Litestar(
-        [similar, recommend, rank, vector, healthz, readyz, metrics],
+        [similar, similarity, recommend, rank, vector, healthz, readyz, metrics],
         exception_handlers={Exception: _refusal},
         request_max_body_size=limits.max_body_bytes,
         openapi_config=OpenAPIConfig(
