@@ -4,20 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
-from w2v_stream.cli.options import Columns, Config, Json, given, read_events
+from w2v_stream.cli.options import Columns, Config, Json, Text, given, read_text_or_events
 from w2v_stream.cli.output import print_json, print_table, progress_bars
 from w2v_stream.runtime.settings import load_settings
 
 
-def inspect(files: list[Path], /, *, as_json: Json = False, config: Config = None, columns: Columns = None) -> None:
-    """Show how event files are read, and what they hold.
+def inspect(
+    files: list[Path], /, *, text: Text = False, as_json: Json = False, config: Config = None, columns: Columns = None
+) -> None:
+    """Show how event or text files are read, and what they hold.
 
     Args:
-        files: CSV, JSON Lines or Parquet files, read as one log.
+        files: CSV, JSON Lines or Parquet files, read as one log; or text files.
     """
     settings = load_settings(config, columns=given(columns))
     with progress_bars() as bars:
-        summary = read_events(files, settings.columns, bars).summary()
+        summary = read_text_or_events(files, text, settings.columns, bars).summary()
     if as_json:
         print_json(summary)
         return

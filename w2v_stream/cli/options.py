@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 from pydantic import BaseModel
 
-from w2v_stream.errors import StorageError
+from w2v_stream.errors import InputError, StorageError
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.learning.settings import ModelSettings
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from w2v_stream.events.corpus import TextFiles
     from w2v_stream.events.files import EventFiles
     from w2v_stream.retrieval.snapshot import Snapshot
 
@@ -21,7 +22,11 @@ Columns = Annotated[Mapping | None, Parameter(name="*", group="Reading events")]
 ModelFlags = Annotated[ModelSettings | None, Parameter(name="*", group="Model")]
 Config = Annotated[Path | None, Parameter(help="A TOML file of settings. W2V_* variables and flags win over it.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
+Text = Annotated[
+    bool, Parameter(help="Read the files as text, a sentence a line. A .txt file that is no table needs no flag.")
+]
 Count = Annotated[int, Parameter(name=["-k", "--k"], help="How many items to list.")]
+_LOG_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 
 
 def given(flags: BaseModel | None) -> dict[str, Any]:
@@ -37,6 +42,29 @@ def read_events(files: Sequence[Path], mapping: Mapping, bars: "Progress") -> "E
     log = EventFiles(files, mapping, lambda done: bars.update(task, completed=done))
     len(log)
     return log
+
+
+def read_text_or_events(
+    files: Sequence[Path], text: bool, mapping: Mapping, bars: "Progress"
+) -> "TextFiles | EventFiles":
+    """Text if the flag says so or every file plainly is. Anything in doubt must prove to be an event log."""
+    from w2v_stream.events.formats import is_text
+    from w2v_stream.events.text import suffix_of
+
+    texts = [file for file in files if text or is_text(file, mapping)]
+    if not texts:
+        try:
+            return read_events(files, mapping, bars)
+        except InputError as error:
+            if all(file.is_file() and suffix_of(file) not in _LOG_SUFFIXES for file in files):
+                raise InputError(f"{error}; if this is text with a sentence a line, add --text") from None
+            raise
+    if others := [file for file in files if file not in texts]:
+        raise InputError(f"{texts[0]} is text, but {others[0]} may be an event log: if all are text, add --text")
+    from w2v_stream.events.corpus import TextFiles
+
+    task = bars.add_task("Reading text", total=sum(file.stat().st_size for file in files if file.is_file()))
+    return TextFiles(*files, encoding=mapping.encoding, on_read=lambda done: bars.update(task, completed=done))
 
 
 def read_snapshot(folder: Path) -> "Snapshot":

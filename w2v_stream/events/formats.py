@@ -1,15 +1,13 @@
 """Rows from one file of any format. Origins are line numbers, or record numbers where there are no lines."""
 
-import lzma
-import zipfile
-import zlib
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from w2v_stream.errors import InputError
@@ -19,22 +17,17 @@ from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.records import MAX_RECORD_BYTES, rows_of_records
 from w2v_stream.events.rows import Rows
 from w2v_stream.events.tables import PIECE, columns_of, rows_of_table
-from w2v_stream.events.text import blocks_of, open_text
+from w2v_stream.events.text import blocks_of, open_text, opened, suffix_of
 
 MAX_DOCUMENT = 1 << 25  # characters in a file that is one JSON value
-_UNREADABLE = (OSError, EOFError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+_SPACED_COLUMNS = 6  # lines that all have one number of words, up to this, may be a table
 
 
 def rows_of_file(path: Path, mapping: Mapping) -> Iterator[tuple[Rows, int]]:
     """Pieces of the file, each with the number of its bytes that have been read so far."""
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError("not a file: name the files in a folder one by one or with *, and save a pipe first")
-        with path.open("rb") as raw:
-            for rows in _reader(path, mapping)(raw):
-                yield rows, raw.tell()
-    except (InputError, *_UNREADABLE) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    with opened(path) as raw:
+        for rows in _reader(path, mapping)(raw):
+            yield rows, raw.tell()
 
 
 def _reader(path: Path, mapping: Mapping) -> Callable[[BinaryIO], Iterator[Rows]]:
@@ -94,3 +87,20 @@ def _rows_of_json(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
     rows = rows_of_documents(value if records else [value], mapping)
     rows.origins = rows.origins + 1
     yield rows
+
+
+def is_text(path: Path, mapping: Mapping) -> bool:
+    """Whether a file is plainly sentences: it is named .txt, no column is named, and it is not laid out as a log."""
+    if suffix_of(path) != ".txt" or mapping.model_fields_set - {"encoding", "placeholders"}:
+        return False
+    with opened(path) as raw:
+        head = open_text(raw, path, mapping.encoding).read(1 << 16)
+    lines = [line for line in map(str.strip, head.split("\n")) if line][:100]
+    roles = (mapping.candidates(re.split(r"[,;|\t]", line)).keys() for line in lines[:10])
+    if head.lstrip().startswith(("{", '["', "[{")) or any("item" in found and len(found) > 1 for found in roles):
+        return False
+    for separator in ",;|\t: ":
+        for count, times in Counter(line.count(separator) for line in lines).most_common(1):
+            if count and times > max(1, 0.7 * len(lines)) and (separator != " " or count < _SPACED_COLUMNS):
+                return False
+    return True

@@ -3,9 +3,11 @@
 import io
 import lzma
 import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TextIO
+from typing import IO, BinaryIO, TextIO
 
 import pyarrow as pa
 
@@ -13,14 +15,41 @@ from w2v_stream.errors import InputError
 from w2v_stream.events.records import MAX_RECORD_BYTES
 
 BLOCK = 1 << 21  # characters
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_UNREADABLE = (OSError, EOFError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+
+
+class NotTextError(InputError):
+    """Bytes that are no text in the encoding that they were read in."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """The file's bytes. Whatever goes wrong while it is open becomes an InputError that names it."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("not a file: name the files in a folder one by one or with *, and save a pipe first")
+        with path.open("rb") as raw:
+            yield raw
+    except (InputError, *_UNREADABLE) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def suffix_of(path: Path) -> str:
+    """The ending that tells a file's format: ".txt" for corpus.TXT.gz."""
+    packed = path.suffix.lower() in (*CODECS, ".xz", ".zip")
+    return Path(path.stem if packed else path.name).suffix.lower()
 
 
 def open_text(raw: IO[bytes], path: Path, encoding: str) -> TextIO:
     """Lines end in "\\n". Bytes that are not text become surrogates, so that they matter only where they are used."""
+    return io.TextIOWrapper(unpacked(raw, path), encoding, errors="surrogateescape")
+
+
+def unpacked(raw: IO[bytes], path: Path) -> IO[bytes]:
     suffix = path.suffix.lower()
-    if suffix in _CODECS:
-        raw = pa.input_stream(raw, compression=_CODECS[suffix])
+    if suffix in CODECS:
+        raw = pa.input_stream(raw, compression=CODECS[suffix])
     elif suffix == ".xz":
         raw = lzma.LZMAFile(raw)  # noqa: SIM115 (closing `raw` is enough)
     elif suffix == ".zip":
@@ -29,7 +58,19 @@ def open_text(raw: IO[bytes], path: Path, encoding: str) -> TextIO:
         if len(names) != 1:
             raise InputError(f"the archive holds {len(names)} files, not one: unpack it")
         raw = archive.open(names[0])
-    return io.TextIOWrapper(raw, encoding, errors="surrogateescape")
+    return raw
+
+
+def utf8_of(block: str, first_line: int) -> bytes:
+    """Refuses what `open_text` could not decode, and the NULs of binary files and of UTF-16."""
+    try:
+        data, bad = block.encode(), block.find("\0")
+    except UnicodeEncodeError as error:
+        data, bad = b"", error.start
+    if bad >= 0:
+        line = first_line + block.count("\n", 0, bad)
+        raise NotTextError(f"line {line} is not UTF-8 text")
+    return data
 
 
 def blocks_of(text: TextIO, quote: str = "") -> Iterator[tuple[int, str]]:
