@@ -14,11 +14,13 @@ _COMMANDS = {
     "learn": "Learn from Kafka or files, and publish snapshots.",
     "serve": "Answer over HTTP from Redis or a model folder.",
     "produce": "Send event files to Kafka.",
-    "inspect": "Show how event files are read, and what they hold.",
-    "train": "Learn a model from event files.",
-    "similar": "List the items most like an item.",
+    "inspect": "Show how event or text files are read, and what they hold.",
+    "train": "Learn a model from event or text files.",
+    "similar": "List the items most like an item, or answer an analogy.",
+    "similarity": "Print the cosine of two items' vectors.",
     "recommend": "List the items to show next in a session.",
     "evaluate": "Replay event files, and compare the recommender with baselines.",
+    "score": "Score word vectors on analogy and word-similarity files.",
 }
 
 

@@ -221,7 +221,7 @@ def _history(rows: Ints) -> Ints:
 
 
 def _one_or_more(items: Id | Iterable[Id]) -> Iterable[Id]:
-    return [items] if isinstance(items, str | bytes) or not isinstance(items, Iterable) else items
+    return items if isinstance(items, Iterable) and not isinstance(items, str | bytes) else [_text(items)]
 
 
 def _texts(items: Iterable[Id]) -> list[str]:
