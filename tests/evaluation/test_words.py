@@ -78,6 +78,7 @@ def test_ratings_as_they_are_published(vectors, tmp_path, heading, row, mark):
         (evaluate_analogies, ": s\nboy girl he she\nboy girl he\n", "line 3: expected four words"),
         (evaluate_analogies, "boy girl he zzz\n", "none of its 1 questions"),
         (evaluate_similarities, "boy girl 1\nhe she high\n", "line 2: expected two words and a rating"),
+        (evaluate_similarities, "a,b,rating\nboy,girl,n/a\nhe,she,2\n", "line 2: expected two words"),
         (evaluate_similarities, "boy girl 1\nhe zzz 2\n", "knows 1 of its 2 pairs"),
     ],
 )

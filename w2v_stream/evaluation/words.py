@@ -130,19 +130,22 @@ def _ranks(values: NDArray[np.floating]) -> NDArray[np.float64]:
 
 
 def _rated_pairs(path: Path) -> Iterator[tuple[str, str, float]]:
-    """The rating is the first number after the two words, as in the original SimLex file. Headings have none."""
-    started = False
-    for number, line in _lines(path):
-        separator = next((mark for mark in "\t;," if line.count(mark) > 1), " ")
-        fields = [
-            field.strip() for field in next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True))
-        ]
-        rating = next(filter(math.isfinite, map(_number, fields[2:])), None)
-        if rating is not None:
-            started = True
-            yield fields[0], fields[1], rating
-        elif started and any(fields):
+    """The ratings are the first column of numbers after the two words, as in the original SimLex file."""
+    lines, column, headed = list(_lines(path)), None, False
+    separator = next((mark for mark in "\t;," if 2 * sum(mark in line for _, line in lines) > len(lines)), " ")
+    for number, line in lines:
+        row = next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True))
+        fields = [field.strip() for field in row]
+        numbers = [at for at in range(2, len(fields)) if math.isfinite(_number(fields[at]))]
+        column = column or min(numbers, default=None)
+        if column and column in numbers:
+            yield fields[0], fields[1], _number(fields[column])
+        elif column is None and not headed:  # titles, down to the columns' heading
+            headed = any(fields[2:]) and separator != " "
+        elif any(fields):
             raise InputError(f"{path}: line {number}: expected two words and a rating, not {line[:80]!r}")
+    if column is None:
+        raise InputError(f"{path}: no line has two words and then a rating")
 
 
 def _number(text: str) -> float:
