@@ -38,10 +38,13 @@ class Item2Vec:
         """Learn from a Polars, pandas or Arrow table, a list of events, or a list of sessions that are lists of ids.
 
         Name the columns that are not recognised: `learn(table, item="sku", session="visit")`.
+        To the word2vec preset, what one call is given is a corpus: it counts all of it, and then runs its epochs.
         """
-        for batch in batches_of(events, validated(Mapping, columns)):
+        for batch in batches_of(events, validated(Mapping, columns), words=self.settings.preset == "word2vec"):
             with self._lock:
-                self._state.model.learn(batch)
+                self._state.model.add(batch)
+        with self._lock:
+            self._state.model.flush()
         return self
 
     def snapshot(self) -> Snapshot:
@@ -61,6 +64,7 @@ class Item2Vec:
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model folder. `path` is new, empty, or holds a saved model, which is replaced."""
         with self._lock:
+            self._state.model.flush()  # a call of `learn` may have failed half-way, or be under way in another thread
             ModelFolder(Path(path)).save(self._state)
 
     @classmethod

@@ -26,14 +26,17 @@ class SkippedEventsWarning(UserWarning):
     """Some events could not be used. The others were learnt."""
 
 
-def batches_of(source: Any, mapping: Mapping) -> Iterator[Batch]:
+def batches_of(source: Any, mapping: Mapping, words: bool = False) -> Iterator[Batch]:
     """Batches from a table, a list of ids, or an iterable of lists of ids, of event dicts or of tables.
 
     Unusable events are skipped with a SkippedEventsWarning. If there are no others, that is an InputError.
+    With `words`, plain lists of ids have no placeholders unless the mapping names some: "null" is a word.
     """
     if isinstance(source, Events | Sentences):
         yield source
         return
+    keeps_words = words and "placeholders" not in mapping.model_fields_set
+    for_lists = mapping.model_copy(update={"placeholders": ()}) if keeps_words else mapping
     used, skipped, first = 0, Counter[Reason](), None
     for start, rows in _rows_of(source, mapping):
         if isinstance(rows, Events | Sentences):
@@ -42,7 +45,7 @@ def batches_of(source: Any, mapping: Mapping) -> Iterator[Batch]:
             continue
         if not mapping.date_order and "time" in rows.columns and needs_date_order(rows.columns["time"]):
             mapping = mapping.model_copy(update={"date_order": date_order_of([rows.columns["time"]])})
-        checked = check(rows, mapping)
+        checked = check(rows, for_lists if rows.columns.keys() == {"item"} else mapping)
         used += len(checked.events)
         if checked.rejects:
             skipped.update(reject.reason for reject in checked.rejects)

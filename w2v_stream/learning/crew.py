@@ -1,6 +1,5 @@
 """Threads that work through jobs while their caller prepares the next ones."""
 
-import contextlib
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,13 +22,25 @@ class Crew:
         if not self._others:
             self._work()
 
+    def run(self, jobs: Iterable[Job]) -> None:
+        """Do the jobs now. After an error or an interrupt, those that have not begun are dropped."""
+        try:
+            self.start(jobs)
+            self.finish()
+        finally:
+            self._jobs.clear()
+            self.finish()
+
     def finish(self) -> None:
         self._work()
         while self._running:
-            self._running[-1].result()
-            self._running.pop()
+            self._running[-1].exception()  # an interrupt while waiting leaves it in the list
+            self._running.pop().result()
 
     def _work(self) -> None:
         while self._jobs:
-            with contextlib.suppress(IndexError):  # another thread took the last job
-                self._jobs.popleft()()
+            try:
+                job = self._jobs.popleft()
+            except IndexError:  # another thread took the last one
+                return
+            job()

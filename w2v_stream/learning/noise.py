@@ -48,9 +48,12 @@ def draws(table: Records, seed: int, first: int, count: int) -> Ints:
     return drawn
 
 
-class Noise:
+def next_rebuild(now: int, rows: int) -> int:
     """Rebuilds come further apart as the catalogue grows, so that their cost per event stays the same."""
+    return now + min(now // 2 + 1, max(16_384, 2 * rows))
 
+
+class Noise:
     def __init__(self, exponent: float) -> None:
         self._exponent = exponent
         self.table = np.zeros(0, COLUMN)
@@ -62,7 +65,7 @@ class Noise:
         logs = np.where(is_counted, log_counts, 0) * np.float32(self._exponent)
         weights = np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=np.zeros_like(logs))
         self.table = alias_table(weights)
-        self.due = now + min(now // 2 + 1, max(16_384, 2 * len(weights)))
+        self.due = next_rebuild(now, len(weights))
         self.rebuilds += 1
 
     def arrays(self) -> Arrays:

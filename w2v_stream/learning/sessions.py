@@ -17,6 +17,7 @@ from w2v_stream.retrieval.evidence import HISTORY
 _SESSION = np.dtype([("time", np.int64), ("seen", np.int64)])
 # Closed sessions come one after another, so they share slot 0, and mark where one begins.
 _CLOSED, _NEXT_CLOSED = 0, -1
+BREAK = -1  # the token that ends a sentence
 
 
 class Visits(NamedTuple):
@@ -39,6 +40,12 @@ class _Store(NamedTuple):
 
 
 @piece
+def row_of(token: int) -> int:
+    """The row in a token of `Sessions.sentences`."""
+    return max(token, BREAK - 1 - token)
+
+
+@piece
 def _forget_evicted(recent: Ints, born: Longs, seen: int) -> None:
     """A row that was freed or given to another item since the session's last event no longer means what it did."""
     kept = 0
@@ -47,6 +54,23 @@ def _forget_evicted(recent: Ints, born: Longs, seen: int) -> None:
         if row >= 0 and born[row] < seen:
             recent[kept] = row
             kept += 1
+
+
+@piece
+def _visit(store: _Store, visits: Visits, at: int, born: Longs, now: int, evicted_at: int, gap: int) -> int:
+    """Note an event in its session. Return the session's `seen` before it, or 0 if the session starts here."""
+    slot, time = visits.slots[at], visits.times[at]
+    session = store.sessions[max(slot, _CLOSED)]
+    seen, is_idle = (
+        session["seen"],
+        time != NO_TIME and session["time"] != NO_TIME and abs(time - session["time"]) > gap,
+    )
+    if slot == _NEXT_CLOSED or seen == 0 or is_idle:
+        seen, session["time"] = 0, time
+    elif seen <= evicted_at:
+        _forget_evicted(store.recents[max(slot, _CLOSED)], born, seen)
+    session["time"], session["seen"] = max(time, session["time"]), now + at + 1
+    return seen  # type: ignore[no-any-return]
 
 
 @piece
@@ -82,15 +106,9 @@ def _advance(
         soon = visits.slots[min(at + 8, len(rows) - 1)]
         prefetch(store.sessions, soon)
         prefetch(store.recents, soon * store.recents.shape[1])
-        slot, time = visits.slots[at], visits.times[at]
-        session, recent = store.sessions[max(slot, _CLOSED)], store.recents[max(slot, _CLOSED)]
-        is_idle = time != NO_TIME and session["time"] != NO_TIME and abs(time - session["time"]) > gap
-        if slot == _NEXT_CLOSED or session["seen"] == 0 or is_idle:
+        recent = store.recents[max(visits.slots[at], _CLOSED)]
+        if _visit(store, visits, at, born, now, evicted_at, gap) == 0:
             recent[:] = -1
-            session["time"] = time
-        elif session["seen"] <= evicted_at:
-            _forget_evicted(recent, born, session["seen"])
-        session["time"], session["seen"] = max(time, session["time"]), now + at + 1
 
         if sample < len(sampled) and sampled[sample] == at:
             for back in range(HISTORY):
@@ -102,6 +120,37 @@ def _advance(
             recent[back], carried = carried, recent[back]
             if carried < 0:
                 break
+
+
+@kernel
+def _sentences(store: _Store, visits: Visits, rows: Ints, born: Longs, now: int, evicted_at: int, gap: int) -> Ints:
+    recents, width = store.recents, store.recents.shape[1]
+    following, firsts, count = np.zeros(len(rows), np.int32), np.empty(len(rows), np.int32), 0
+    goes_on = np.empty(len(rows), np.bool_)
+    for at in range(len(rows)):
+        prefetch(store.sessions, visits.slots[min(at + 8, len(rows) - 1)])
+        seen = _visit(store, visits, at, born, now, evicted_at, gap)
+        if seen > now:
+            following[seen - now - 1] = at
+        else:
+            firsts[count], goes_on[count], count = at, seen > 0, count + 1
+
+    tokens, size = np.empty(len(rows) + count * (width + 1), np.int32), 0
+    for n in range(count):
+        prefetch(recents, visits.slots[firsts[min(n + 8, count - 1)]] * width)
+        at, start = firsts[n], size
+        slot = max(visits.slots[at], _CLOSED)
+        for back in range(width - 1 if goes_on[n] else -1, -1, -1):
+            tokens[size] = BREAK - 1 - recents[slot, back]
+            size += recents[slot, back] >= 0
+        while True:
+            tokens[size], at, size = rows[at], following[at], size + 1
+            if at == 0:
+                break
+        for back in range(width):
+            recents[slot, back] = row_of(tokens[size - 1 - back]) if back < size - start else -1
+        tokens[size], size = BREAK, size + 1
+    return tokens[:size]
 
 
 class Sessions:
@@ -132,6 +181,13 @@ class Sessions:
         out = Contexts(np.full((len(rows), self._window), -1, np.int32), np.empty((len(sampled), HISTORY), np.int32))
         _advance(self._store, visits, rows, sampled, born, now, self.evicted_at, self._gap, out)
         return out
+
+    def sentences(self, visits: Visits, rows: Ints, born: Longs, now: int) -> Ints:
+        """Add events to their sessions, and return them as tokens, a session at a time.
+
+        A session has its latest events from before, each as `BREAK - 1 - row`, then its new rows, then `BREAK`.
+        """
+        return _sentences(self._store, visits, rows, born, now, self.evicted_at, self._gap)
 
     def count_open(self) -> int:
         """The sessions that an event could still continue, if it had the median time of the latest ones."""

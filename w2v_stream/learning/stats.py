@@ -12,9 +12,12 @@ class Stats:
     items: int
     evicted_items: int
     open_sessions: int
-    noise_rebuilds: int
     loss: float
-    predictions: int
+    noise_rebuilds: int = 0
+    tree_rebuilds: int = 0
+    mean_code_length: float = nan
+    """Inner nodes of the Huffman tree above an event's item."""
+    predictions: int = 0
     """Sampled events that were predicted before they were learnt. The figures below are over the recent ones."""
     hit_rate: float = nan
     reciprocal_rank: float = nan

@@ -9,6 +9,7 @@ from w2v_stream.native.arrays import (
     Floats,
     Ints,
     Keys,
+    Longs,
     Mask,
     Records,
     from_bytes,
@@ -17,7 +18,7 @@ from w2v_stream.native.arrays import (
     under,
     with_room,
 )
-from w2v_stream.native.arrow import from_stored, strings, to_arrow, to_stored
+from w2v_stream.native.arrow import buffers_of, from_stored, strings, to_arrow, to_stored
 from w2v_stream.native.hashing import fingerprints
 from w2v_stream.native.jit import kernel
 from w2v_stream.native.keytable import KeyTable
@@ -27,6 +28,7 @@ from w2v_stream.retrieval.signals import COUNTS, HALF_LIVES, counts_at, heat
 
 TRENDING = 40
 _FREE = np.iinfo(np.int64).max  # the `born` of a row without an item
+_GIVEN = -1  # the `born` of an item that the model started from
 
 
 @kernel
@@ -37,7 +39,7 @@ def _count(counts: Records, served: Mask, trending: Ints, rows: Ints, now: int, 
         store(counts, row, counts_at(counts, row, now + at + 1) + 1)
         counts[row]["stamp"] = now + at + 1
         counts[row]["total"] += 1
-        served[row] = counts[row]["total"] >= min_count
+        served[row] |= counts[row]["total"] >= min_count
 
     contenders, size = np.empty(len(trending) + len(rows), np.int32), 0
     for row in trending:
@@ -74,6 +76,28 @@ class Vocabulary:
             self._texts.set(rows[firsts], ids.take(to_arrow(firsts)))
             self.born[rows[firsts]] = now + firsts
         return rows
+
+    def start_from(self, ids: pa.LargeStringArray, totals: Longs) -> None:
+        """Fill an empty vocabulary, as if a steady stream had given these totals, and each item at least once."""
+        if len(ids) > self.table.limit:
+            raise InputError(f"max_items is {self.table.limit}, but there are vectors for {len(ids)} items")
+        if ids.null_count or not np.diff(buffers_of(ids)[0]).all():
+            raise InputError("a vector has no id")
+        keys = fingerprints(ids)
+        if len(again := np.flatnonzero(KeyTable(len(keys)).assign(keys)[0] != np.arange(len(keys)))):
+            raise InputError(f"{ids[again[0]].as_py()!r} has two vectors")
+        rows, seen = self.admit(ids, keys, 0), np.maximum(totals, 1.0)
+        self.counts["lanes"][rows] = np.outer(seen, np.minimum(HALF_LIVES / np.log(2) / seen.sum(), 1))
+        self.counts["total"][rows], self.served[rows], self.born[rows] = totals, True, _GIVEN
+        self.trending = best(heat(self.counts, rows, 0), TRENDING)
+
+    def served_after(self, keys: Keys, events: Longs) -> int:
+        """How many items would be served if these distinct ones had so many more events, and none were evicted."""
+        rows = self.table.find(keys)
+        known = rows[rows >= 0]
+        totals = self.counts["total"][known] + events[rows >= 0]
+        promoted = np.count_nonzero(~self.served[known] & (totals >= self._min_count))
+        return int(np.count_nonzero(self.served) + promoted + np.count_nonzero(events[rows < 0] >= self._min_count))
 
     def count(self, rows: Ints, now: int) -> None:
         self.trending = _count(self.counts, self.served, self.trending, rows, now, self._min_count)
@@ -115,7 +139,7 @@ class Vocabulary:
         if len(ids) > self.table.limit:
             raise InputError(f"max_items is {self.table.limit}, but the stored model has rows for {len(ids)} items")
         self.counts, self.born = from_bytes(arrays["counts"], COUNTS), arrays["born"].copy()
-        self.served = self.counts["total"] >= self._min_count
+        self.served = (self.counts["total"] >= self._min_count) | (self.born == _GIVEN)
         self.trending, self.evicted = arrays["trending"].copy(), int(arrays["evicted"][0])
         self.table = KeyTable(self.table.limit, np.where(self.born == _FREE, np.uint64(0), fingerprints(ids)))
         self._texts = _Texts(ids)

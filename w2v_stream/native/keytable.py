@@ -99,6 +99,10 @@ class KeyTable:
         """Each row's key; 0 for a released row."""
         return self._keys[: self.extent]
 
+    def find(self, keys: Keys) -> Ints:
+        """Each key's row, or -1."""
+        return find_rows(self._slots, keys)
+
     def assign(self, keys: Keys) -> tuple[Ints, Longs]:
         """The keys' rows, and the positions at which a new key took one. It stops at a key that finds no free row."""
         reach = min(self.limit, self.extent + len(keys))

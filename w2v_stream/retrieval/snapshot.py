@@ -31,6 +31,7 @@ from w2v_stream.retrieval.features import SIGNALS, describe, session_vectors
 from w2v_stream.retrieval.ranker import score
 from w2v_stream.retrieval.search import best, nearest
 from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, heat
+from w2v_stream.retrieval.textbook import Learnt, unit_rows
 
 Id = str | int
 Results = list[tuple[str, float]]
@@ -40,7 +41,10 @@ _LINKED, _NEAREST = 150, 40  # candidates from each source, or k if that is more
 class Snapshot:
     """An immutable model, safe to share between threads. Results are pairs of (id, score), best first."""
 
-    def __init__(self, ids: pa.LargeStringArray, dim: int, signals: Signals, weights: Floats) -> None:
+    def __init__(
+        self, ids: pa.LargeStringArray, dim: int, signals: Signals, weights: Floats, learnt: Learnt | None = None
+    ) -> None:
+        self._learnt = learnt
         self._ids, self._dim, self._signals, self._weights = ids, dim, signals, as_rows(weights)
         self._offsets, text = buffers_of(ids)
         self._text = text.data
@@ -66,13 +70,21 @@ class Snapshot:
 
     @cached_property
     def vectors(self) -> Floats:
-        """One row of unit length for each of `ids`; read-only."""
+        """One row for each of `ids`; read-only. The recommender's have unit length, and word2vec's are as learnt."""
         return read_only(self._matrix if len(self) == len(self._matrix) else self._matrix[self._served])
 
     @cached_property
     def counts(self) -> Longs:
         """How many events were learnt of each of `ids`; read-only."""
         return read_only(self._signals.counts["total"][self._served])
+
+    @property
+    def output_vectors(self) -> Floats:
+        """word2vec's second matrix: a row for each of `ids`, or for each inner node of a Huffman tree; read-only.
+
+        The recommender has one matrix, which serves as both.
+        """
+        return read_only(self._learnt.outputs) if self._learnt else self.vectors
 
     def vector(self, item: Id) -> Floats:
         return self._matrix[self._row(item)].copy()  # type: ignore[no-any-return]
@@ -153,12 +165,15 @@ class Snapshot:
             "buckets": to_bytes(signals.buckets),
             "trending": signals.trending,
             "weights": self._weights["lanes"],
+            **({"output_vectors": self._learnt.outputs} if self._learnt else {}),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        vectors = arrays["vectors"]
+        learnt = Learnt(vectors.copy(), arrays["output_vectors"].copy()) if "output_vectors" in arrays else None
         signals = Signals(
-            as_rows(padded_copy(arrays["vectors"])),
+            unit_rows(vectors) if learnt else as_rows(padded_copy(vectors)),
             arrays["served"].copy(),
             from_bytes(arrays["counts"], COUNTS),
             from_bytes(arrays["directory"], DIRECTORY),
@@ -166,11 +181,11 @@ class Snapshot:
             arrays["trending"].copy(),
             int(arrays["events"][0]),
         )
-        return cls(from_stored(under("ids", arrays)), arrays["vectors"].shape[1], signals, arrays["weights"].copy())
+        return cls(from_stored(under("ids", arrays)), vectors.shape[1], signals, arrays["weights"].copy(), learnt)
 
     @property
     def _matrix(self) -> Floats:
-        return self._signals.vectors["lanes"][:, : self._dim]
+        return self._learnt.inputs if self._learnt else self._signals.vectors["lanes"][:, : self._dim]
 
     @cached_property
     def _index(self) -> Records:

@@ -42,6 +42,8 @@ def model_metrics(stats: Stats) -> Iterator[Metric]:
     yield counter("evicted_items", "Items evicted to make room", stats.evicted_items)
     yield gauge("open_sessions", "Sessions that the model holds", stats.open_sessions)
     yield counter("noise_table_rebuilds", "Rebuilds of the noise alias table", stats.noise_rebuilds)
+    yield counter("huffman_tree_rebuilds", "Rebuilds of the Huffman tree", stats.tree_rebuilds)
+    yield gauge("mean_code_length", "Inner nodes of the Huffman tree above an event's item", stats.mean_code_length)
     yield counter("predictions", "Sampled events that were predicted before they were learnt", stats.predictions)
     hit_rate = {"model": stats.hit_rate, "trending": stats.trending_hit_rate}
     rank = {"model": stats.reciprocal_rank, "trending": stats.trending_reciprocal_rank}
