@@ -1,6 +1,6 @@
 """How the ranker's weights learn: a softmax over the candidates, descended in whitened coordinates.
 
-The features are strongly correlated, and plain descent would need ten times the examples. So each step is taken
+The features are strongly correlated, and plain descent would need several times the examples. So each step is taken
 as if the features had been decorrelated, by their recent second moments, and is then scaled as in RMSProp.
 """
 
@@ -15,9 +15,9 @@ from w2v_stream.native.maths import LOG2_E, exp2
 from w2v_stream.retrieval.features import COSINES, COUNTS, FEATURES, LINKS
 from w2v_stream.retrieval.ranker import FLOORS, OUTPUT, UNITS, activations
 
-RATE, BATCH = 0.015, 4
-FAINT = 0.003  # candidates with a smaller error are left out of the gradient
-RIDGE = 0.01  # added to each feature's variance, so that a constant one is not blown up
+RATE, OUTPUT_RATE, BATCH = 0.05, 0.15, 4
+DRAWS = 16  # candidates that stand in for the whole softmax in a gradient
+RIDGE = 0.1  # added to each feature's variance, so that a constant one is not blown up
 # What each running mean keeps: per step for the first two, per example for the moments.
 KEEP_SQUARES, KEEP_SERVED, KEEP_MOMENTS = 0.999, 0.99, 0.999
 _WHITEN_EVERY = 64
@@ -39,7 +39,7 @@ def first_matrices(seed: int) -> Floats:
     """The matrices of a `Descent` that has seen nothing: it ranks by links, recent counts and the session's vector."""
     matrices = aligned_zeros((6, FEATURES + 1, UNITS), np.float32)
     weights, served, _, _, _, whitener = matrices
-    weights[:FEATURES, 1:] = np.random.default_rng(seed).normal(0, 0.2, (FEATURES, UNITS - 1))
+    weights[:FEATURES, 1:] = np.random.default_rng(seed).normal(0, 0.1, (FEATURES, UNITS - 1))
     weights[[LINKS, LINKS + 2, COUNTS + 1, COSINES, OUTPUT], 0] = 1.5, 0.5, 0.7, 1.5, 1
     served[:], whitener[:FEATURES] = weights, np.eye(FEATURES)
     return matrices
@@ -76,10 +76,10 @@ def _step(descent: Descent, steps: Records) -> None:
             slope += load(gradient, feature) * whitener[row]["lanes"][feature]
         squares = load(descent.squares, row) * KEEP_SQUARES + slope * slope
         store(descent.squares, row, squares + 1e-12)  # which keeps an idle one from becoming subnormal
-        store(steps, row, slope * RATE / sqrt(squares + 0.1))
+        store(steps, row, slope * (OUTPUT_RATE if row == OUTPUT else RATE) / sqrt(squares + 0.1))
     keep = min(KEEP_SERVED, 1 - 8 / (8 + descent.examples[0] / BATCH))
     for feature in range(FEATURES + 1):
-        step = load(steps, OUTPUT) * 3 if feature == OUTPUT else blank(steps, 0)
+        step = load(steps, OUTPUT) if feature == OUTPUT else blank(steps, 0)
         for row in range(feature + 1 if feature < OUTPUT else 0):
             step += load(steps, row) * whitener[row]["lanes"][feature]
         store(weights, feature, load(weights, feature) - step)
@@ -88,8 +88,12 @@ def _step(descent: Descent, steps: Records) -> None:
 
 
 @kernel
-def add_gradient(descent: Descent, features: Floats, scores: Floats, target: int) -> None:
-    """Add the gradient of -log softmax(scores)[target] to `descent.gradient`."""
+def add_gradient(descent: Descent, features: Floats, scores: Floats, target: int, draws: int) -> None:
+    """Add the gradient of -log softmax(scores)[target] to `descent.gradient`.
+
+    Candidates are drawn at even steps through their summed chances. That is unbiased, unlike leaving out the
+    unlikely ones, which teaches the ranker to overrate them.
+    """
     weights, gradient = descent.weights, descent.gradient
     odds, top, total = np.zeros(len(scores) + REGISTER, np.float32), scores[0], np.float32(0)
     for n in range(len(scores)):
@@ -98,9 +102,13 @@ def add_gradient(descent: Descent, features: Floats, scores: Floats, target: int
         store(odds, n, exp2((load(odds, n) - top) * LOG2_E))
     for n in range(len(scores)):
         total += odds[n]
+    reach = descent.examples[0] * 0.618034 % 1  # the golden ratio spreads the first steps evenly
     for n in range(len(scores)):
-        error = odds[n] / total - np.float32(n == target)
-        if abs(error) > FAINT:
+        reach += odds[n] / total * draws
+        drawn = np.floor(reach)
+        reach -= drawn
+        error = np.float32(drawn / draws - (n == target))
+        if error != 0:
             units = activations(weights, features, n)
             store(gradient, OUTPUT, load(gradient, OUTPUT) + units * error)
             slopes = if_above(units, load(FLOORS, 0), load(weights, OUTPUT) * error, 0)
@@ -111,7 +119,7 @@ def add_gradient(descent: Descent, features: Floats, scores: Floats, target: int
 @kernel
 def descend(descent: Descent, features: Floats, scores: Floats, target: int) -> None:
     """Learn from one example: among these candidates, `target` came next."""
-    add_gradient(descent, features, scores, target)
+    add_gradient(descent, features, scores, target, DRAWS)
     descent.examples[0] += 1
     examples, rows = descent.examples[0], features.reshape(-1).view(descent.moments.dtype)
     keep = min(KEEP_MOMENTS, 1 - 1 / examples)

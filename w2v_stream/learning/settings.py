@@ -40,7 +40,7 @@ class ModelSettings(BaseModel):
     """Noise items are drawn in proportion to their counts raised to this power."""
     learning_rate: float = Field(default=0.45, gt=0, le=10)
     """Size of the steps by which vectors move."""
-    predict_every: int = Field(default=100, ge=1, le=2**30)
+    predict_every: int = Field(default=64, ge=1, le=2**30)
     """One event in so many is predicted before it is learnt, which trains the ranker and measures live quality."""
     min_count: int = Field(default=1, ge=1, le=2**62)
     """Events that an item needs before it is served."""

@@ -12,9 +12,9 @@ from w2v_stream.retrieval.search import best
 from w2v_stream.retrieval.signals import BUCKET_SIZE, Signals
 
 HISTORY = 16  # the most recent events of a session that count
-_RELAYS = 6  # the most promising items, whose own links are followed too
-_RELAY_BUCKETS = 96
-_FAINT = np.float32(0.0004)  # a link that would add less to a candidate's promise is passed over
+_RELAYS = 12  # the most promising items, whose own links are followed too
+_RELAY_BUCKETS = 160  # the most that is read for them
+_FAINT = np.float32(0.0002)  # a link that would add less to a candidate's promise is passed over
 
 _back = np.arange(HISTORY + 1)  # steps back in the session; the last stands for a relay
 _last, _second, _relay = _back == 0, _back == 1, _back == HISTORY
