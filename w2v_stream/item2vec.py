@@ -5,12 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from w2v_stream.errors import InputError
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.tables import batches_of
 from w2v_stream.learning.model import Model
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.stats import Stats
 from w2v_stream.retrieval.snapshot import Snapshot
+from w2v_stream.storage.exchange import Format
+from w2v_stream.storage.exchange.vectors import Vectors
 from w2v_stream.storage.folder import ModelFolder
 from w2v_stream.storage.state import State
 from w2v_stream.validation import validated
@@ -35,7 +38,7 @@ class Item2Vec:
         return self._state.model.settings
 
     def learn(self, events: Any, **columns: str) -> Self:
-        """Learn from a Polars, pandas or Arrow table, a list of events, or a list of sessions that are lists of ids.
+        """Learn from a Polars, pandas or Arrow table, a list of events, a list of lists of ids, or `TextFiles`.
 
         Name the columns that are not recognised: `learn(table, item="sku", session="visit")`.
         To the word2vec preset, what one call is given is a corpus: it counts all of it, and then runs its epochs.
@@ -66,6 +69,26 @@ class Item2Vec:
         with self._lock:
             self._state.model.flush()  # a call of `learn` may have failed half-way, or be under way in another thread
             ModelFolder(Path(path)).save(self._state)
+
+    def export(
+        self, path: str | PathLike[str], format: Format | None = None, *, output_vectors: bool = False
+    ) -> list[Path]:
+        """Write the vectors for other tools, in the format that is given or that the name tells. Returns the files."""
+        from w2v_stream.storage.exchange.files import write_vectors
+
+        if output_vectors and self.settings.objective == "hierarchical":
+            raise InputError("with the hierarchical softmax, output vectors belong to the tree's nodes, not to items")
+        return write_vectors(Vectors.of(self.snapshot(), output_vectors), path, format)
+
+    @classmethod
+    def from_vectors(cls, path: str | PathLike[str], *, limit: int | None = None, **settings: Any) -> Self:
+        """A model that starts from a file's vectors, or from the first `limit` of them. The file sets `dim`."""
+        from w2v_stream.storage.exchange.files import read_vectors
+
+        vectors = read_vectors(path, limit)
+        started = cls(**{"dim": vectors.dim} | settings)
+        started._state.model.start_from(vectors.ids, vectors.matrix, vectors.counts)
+        return started
 
     @classmethod
     def load(cls, path: str | PathLike[str], **settings: Any) -> Self:

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -24,29 +23,6 @@ def model(log, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     main(["train", *log, "--out", str(folder), "--dim", "32"])
     return folder
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        capsys.readouterr()
-        main(list(map(str, arguments)))
-        out = capsys.readouterr().out
-        return json.loads(out) if "--json" in arguments else out
-
-    return run
-
-
-@pytest.fixture
-def refusal(run, capsys):
-    def refusal(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            run(*arguments)
-        assert stopped.value.code == 1
-        (line,) = capsys.readouterr().err.splitlines()
-        return line
-
-    return refusal
 
 
 def test_inspect_counts_what_it_read(run, log):

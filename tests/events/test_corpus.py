@@ -59,7 +59,7 @@ def test_overlong_words_are_skipped_and_counted(file, caplog):
     files = TextFiles(file(f"a {long} b\n{long}\nb c"))
     assert sentences(files) == [["a", "b"], ["b", "c"]]
     assert [files.summary()[name] for name in ("events", "sessions", "items", "skipped")] == [4, 2, 3, 2]
-    assert caplog.text.count("skipped 2 words") == 1
+    assert "skipped 2 words" in caplog.text
 
 
 @pytest.mark.parametrize(

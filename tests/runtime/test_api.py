@@ -52,6 +52,14 @@ def test_answers_are_the_snapshots(api, snapshot, folder):
     assert api.get("/v1/vector", params={"item": "42"}).json()["vector"] == snapshot.vector("42").tolist()
 
 
+def test_analogies_and_similarity_are_the_snapshots(api, snapshot):
+    answer = api.get("/v1/similar", params={"positive": [ODD_ID, "L2"], "negative": "42", "k": 3})
+    assert pairs(answer) == snapshot.similar([ODD_ID, "L2"], 3, negative="42")
+    cosine = api.get("/v1/similarity", params={"a": ODD_ID, "b": "42"}).json()["similarity"]
+    assert cosine == snapshot.similarity(ODD_ID, "42")
+    assert "'null'" in api.get("/v1/similar?item=42&negative=null").json()["error"]
+
+
 def test_results_are_explained_on_request(api, snapshot):
     (plain,) = api.post("/v1/recommend", json={"session": ["L1"], "k": 1}).json()["items"]
     (explained,) = api.post("/v1/recommend", json={"session": ["L1"], "k": 1, "explain": True}).json()["items"]
@@ -93,7 +101,15 @@ def test_a_bad_request_gets_one_line(api, path, body, status, named):
 
 def test_openapi_describes_the_routes(api):
     paths = api.get("/docs/openapi.json").json()["paths"]
-    assert set(paths) == {"/v1/similar", "/v1/recommend", "/v1/rank", "/v1/vector", "/healthz", "/readyz"}
+    assert set(paths) == {
+        "/v1/similar",
+        "/v1/similarity",
+        "/v1/recommend",
+        "/v1/rank",
+        "/v1/vector",
+        "/healthz",
+        "/readyz",
+    }
     assert api.get("/docs").headers["content-type"].startswith("text/html")
 
 

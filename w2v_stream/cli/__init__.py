@@ -21,6 +21,7 @@ _COMMANDS = {
     "recommend": "List the items to show next in a session.",
     "evaluate": "Replay event files, and compare the recommender with baselines.",
     "score": "Score word vectors on analogy and word-similarity files.",
+    "export": "Write a model's vectors for other tools.",
 }
 
 

@@ -1,47 +1,71 @@
 """`w2v-stream train`"""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from w2v_stream.cli.options import Columns, Config, Json, ModelFlags, given, read_events
+from w2v_stream.cli.options import Columns, Config, Json, ModelFlags, Text, given, read_text_or_events
 from w2v_stream.cli.output import print_json, printable, progress_bars
+from w2v_stream.errors import InputError
 from w2v_stream.runtime.settings import load_settings
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from w2v_stream.events.batch import Batch
 
 
 def train(
-    files: list[Path],
-    /,
-    *,
+    *files: Path,
     out: Path,
+    text: Text = False,
+    start_from: Path | None = None,
     as_json: Json = False,
     config: Config = None,
     columns: Columns = None,
     model: ModelFlags = None,
 ) -> None:
-    """Learn a model from event files.
+    """Learn a model from event or text files.
 
     Args:
-        files: CSV, JSON Lines or Parquet files, learnt as one log in time order.
+        files: CSV, JSON Lines or Parquet files, learnt as one log in time order; or text files.
         out: The model's folder: new, empty, or holding a model to replace.
+        start_from: Vectors to start from: word2vec text or binary, GloVe, .vec, or exported Parquet. With no files to
+            learn, the model holds just these.
     """
+    from w2v_stream.events.corpus import TextFiles
     from w2v_stream.item2vec import Item2Vec
     from w2v_stream.storage.folder import ModelFolder
 
+    if not files and not start_from:
+        raise InputError("name the files to learn from, or vectors with --start-from")
     settings = load_settings(config, columns=given(columns), model=given(model))
-    folder = ModelFolder(out)
+    chosen, folder = settings.model.model_dump(exclude_unset=True), ModelFolder(out)
     folder.check_writable()
     with progress_bars() as bars:
-        log = read_events(files, settings.columns, bars)
+        learner = Item2Vec.from_vectors(start_from, **chosen) if start_from else Item2Vec(**chosen)
+        source = read_text_or_events(files, text, settings.columns, bars) if files else None
         with folder.locked():  # a folder that is read-only or in use fails now, not after the work
             pass
-        task = bars.add_task("Learning", total=len(log))
-        learner = Item2Vec(**settings.model.model_dump(exclude_unset=True))
-        for batch in log.batches():
-            learner.learn(batch)
-            bars.advance(task, len(batch))
+        if isinstance(source, TextFiles):
+            learner.learn(_followed(source, None, bars))
+        elif source is not None:
+            learner.learn(_followed(source.batches(), len(source), bars))
         bars.add_task("Saving", total=None)
         learner.save(out)
-    items = learner.stats().items
+    stats, skipped = learner.stats(), 0 if source is None else source.skipped
     if as_json:
-        print_json({"events": len(log), "items": items, "skipped": log.skipped, "out": str(out)})
+        print_json({"events": stats.events, "items": stats.items, "skipped": skipped, "out": str(out)})
     else:
-        print(f"Learnt {len(log):,} events of {items:,} items into {printable(str(out))}")
+        what = "words of text, {:,} distinct," if isinstance(source, TextFiles) else "events of {:,} items"
+        print(f"Learnt {stats.events:,} {what.format(stats.items)} into {printable(str(out))}")
+
+
+def _followed(batches: Iterable["Batch"], events: int | None, bars: "Progress") -> Iterator["Batch"]:
+    """All batches go into one call of `learn`, so that epochs run over them all."""
+    task = bars.add_task("Learning", total=events)
+    for batch in batches:
+        yield batch
+        bars.advance(task, len(batch))
+    bars.remove_task(task)
+    bars.add_task("Learning", total=None)  # word2vec has only counted so far

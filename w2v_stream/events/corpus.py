@@ -31,9 +31,9 @@ _IN_WORD = np.array([byte > 127 or chr(byte) not in _SPACES for byte in range(25
 
 
 class TextFiles:
-    """Text files for `Item2Vec.learn`: a sentence a line, words between whitespace. Each pass reads them anew.
+    """Text files for `Item2Vec.learn`: a sentence a line, words between whitespace. They are read in blocks.
 
-    `on_read` is told how many of the files' bytes the current pass has read.
+    `on_read` is told how many of the files' bytes have been read so far.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class TextFiles:
     ) -> None:
         self._paths, self._on_read = list(map(Path, paths)), on_read
         self._encoding = validated(Mapping, {"encoding": encoding}).encoding
-        self.words = self.skipped = 0  # of the last whole pass
+        self.words = self.skipped = 0  # known once the files are read
         for path in self._paths:
             with opened(path):  # a mistyped name fails now, not after the files before it are learnt
                 pass
@@ -59,7 +59,7 @@ class TextFiles:
             before += path.stat().st_size
         if not words:
             raise InputError(f"no word of at most {MAX_ID_BYTES} bytes in {', '.join(map(str, self._paths))}")
-        if skipped != self.skipped:
+        if skipped:
             log.warning("skipped %d words of more than %d bytes", skipped, MAX_ID_BYTES)
         self.words, self.skipped = words, skipped
 

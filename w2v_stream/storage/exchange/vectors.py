@@ -27,8 +27,9 @@ class Vectors:
     counts: Longs | None = None
 
     @classmethod
-    def of(cls, snapshot: "Snapshot") -> Self:
-        return cls(strings(snapshot.ids), snapshot.vectors, snapshot.counts).by_count()
+    def of(cls, snapshot: "Snapshot", output_vectors: bool = False) -> Self:
+        matrix = snapshot.output_vectors if output_vectors else snapshot.vectors
+        return cls(strings(snapshot.ids), matrix, snapshot.counts).by_count()
 
     def __len__(self) -> int:
         return len(self.ids)
