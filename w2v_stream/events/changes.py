@@ -20,6 +20,7 @@ from w2v_stream.native.arrow import EMPTY, strings, to_arrow, to_numpy
 
 Key = Literal["item", "user"]
 MAX_NAME, MAX_VALUE_BYTES, MAX_NESTING = 100, 1 << 14, 3
+_UNSET, _NOUNS = Mapping(), {"item", "product", "listing", "article", "reference", "user", "visitor", "customer"}
 _DEGREES = {"lat": 90, "lon": 360}
 
 
@@ -34,10 +35,10 @@ class Changes:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, part: slice) -> "Changes":
-        """With only the attributes that this part gives."""
-        ids = self.ids[part]
-        columns = {name: self.attributes[name][part] for name in self.attributes.column_names}
+    def __getitem__(self, part: NDArray[np.bool_]) -> "Changes":
+        """The changes that a mask keeps, with only the attributes that they give."""
+        ids = self.ids.filter(mask := to_arrow(part))
+        columns = {name: self.attributes[name].filter(mask) for name in self.attributes.column_names}
         given = {name: column for name, column in columns.items() if column.null_count < len(ids)}
         return Changes(ids, table_of(given, len(ids)), self.removed[part])
 
@@ -48,6 +49,14 @@ class BadChangeError(InputError):
     def __init__(self, index: int, detail: str) -> None:
         super().__init__(f"at index {index}: {detail}")
         self.index, self.detail = index, detail
+
+
+class NoRoomError(InputError):
+    """Changes past a catalogue's limit. Without those that `excess` marks, that limit would hold."""
+
+    def __init__(self, message: str, excess: NDArray[np.bool_]) -> None:
+        super().__init__(message)
+        self.excess = excess
 
 
 def changes_of(source: Any, mapping: Mapping, key: Key = "item") -> Changes:
@@ -84,15 +93,18 @@ def joined(parts: Sequence[Changes]) -> Changes:
     return Changes(ids, table_of(columns, len(ids)), np.concatenate([part.removed for part in parts]))
 
 
-def id_field(names: Collection[str], mapping: Mapping, key: Key) -> str | None:
+def id_column(names: Collection[str], mapping: Mapping, key: Key) -> str:
+    if (field := _id_field(names, mapping, key)) is None:
+        raise InputError(f"no {key} id among {listed(names)}: call its column {key}_id")
+    return field
+
+
+def _id_field(names: Collection[str], mapping: Mapping, key: Key) -> str | None:
     """The field that events have the id in, or one with a usual name for it, or `id`."""
     paths = [path for known in (mapping, _UNSET) for path in known.candidates(names).get(key, []) if len(path) == 1]
     usual = [name for (name,) in paths] + [name for name in names if attribute_name(name) == "id"]
     # Beside `id`, a plain `product` or `customer` is a name.
     return min(usual, key=lambda name: attribute_name(name) in _NOUNS and name != getattr(mapping, key), default=None)
-
-
-_UNSET, _NOUNS = Mapping(), {"item", "product", "listing", "article", "reference", "user", "visitor", "customer"}
 
 
 def changes_of_dicts(records: Iterable[Any], mapping: Mapping, key: Key, ids: Sequence[Any] = ()) -> Changes:
@@ -105,7 +117,7 @@ def changes_of_dicts(records: Iterable[Any], mapping: Mapping, key: Key, ids: Se
             raise BadChangeError(at, f"expected an id and attributes by name, not a {type(record).__name__}")
         fields = dict(_flattened(record or {}))
         if (names := tuple(fields)) not in id_fields:
-            id_fields[names] = id_field(names, mapping, key)
+            id_fields[names] = _id_field(names, mapping, key)
         own = fields.pop(id_fields[names] or "", None)
         found.append(ids[at] if ids and ids[at] else own)
         if found[at] is None:
@@ -127,8 +139,7 @@ def changes_of_dicts(records: Iterable[Any], mapping: Mapping, key: Key, ids: Se
 def changes_of_columns(columns: list[tuple[str, Any]], mapping: Mapping, key: Key) -> Changes:
     """Each column is a name, and an Arrow array or a list. One without a name, such as a saved index, is not read."""
     names = [name for name, _ in columns]
-    if (field := id_field(names, mapping, key)) is None:
-        raise InputError(f"no {key} id among {listed(names)}: call its column {key}_id")
+    field = id_column(names, mapping, key)
     if len(columns) > MAX_ATTRIBUTES + 1:
         raise InputError(f"there may be {MAX_ATTRIBUTES} attributes, not {len(columns) - 1}")
     plain = [name for name in map(attribute_name, names) if name]
@@ -171,6 +182,7 @@ def _texts(name: str, values: Any, mapping: Mapping) -> pa.LargeStringArray:
         _refuse((lengths > 0) & ~attributes.says(texts, TRUE + FALSE), "'hidden' must be true or false", texts)
         texts = to_arrow(attributes.says(texts, TRUE)).cast(TEXT)
     elif name in _DEGREES:
+        texts = pc.replace_substring(texts, ",", ".")
         is_sound = abs(attributes.numbers_of(texts)) <= _DEGREES[name]
         _refuse((lengths > 0) & ~is_sound, f"{name!r} must be a number of degrees", texts)
     return pc.if_else(to_arrow(lengths > 0), texts, EMPTY)

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, Literal, TextIO
 
 import msgspec
 import numpy as np
@@ -26,26 +26,29 @@ _SPACED_COLUMNS = 6  # lines that all have one number of words, up to this, may 
 def rows_of_file(path: Path, mapping: Mapping) -> Iterator[tuple[Rows, int]]:
     """Pieces of the file, each with the number of its bytes that have been read so far."""
     with opened(path) as raw:
-        for rows in _reader(path, mapping)(raw):
+        for rows in _rows(raw, path, mapping):
             yield rows, raw.tell()
 
 
-def _reader(path: Path, mapping: Mapping) -> Callable[[BinaryIO], Iterator[Rows]]:
+def format_of(path: Path, mapping: Mapping) -> Literal["parquet", "delimited", "json_lines", "json"]:
     with path.open("rb") as raw:
         if raw.peek(4).startswith(b"PAR1"):
-            return lambda raw: _rows_of_parquet(raw, mapping)
+            return "parquet"
         head = open_text(raw, path, mapping.encoding).read(2 * MAX_RECORD_BYTES).lstrip()
     suffixes = {suffix.lower() for suffix in path.suffixes}
     first, _, rest = head.partition("\n")
-    if not head:
-        return lambda raw: iter(())
-    if suffixes & {".jsonl", ".ndjson"} and "\0" not in first:
-        read = _rows_of_json_lines
-    elif suffixes & {".csv", ".tsv"} or "\0" in first or head[0] not in "{[":
-        read = rows_of_delimited
-    else:
-        read = _rows_of_json_lines if rest.strip() and _is_json(first) else _rows_of_json
-    return lambda raw: read(open_text(raw, path, mapping.encoding), mapping)
+    if not head or (suffixes & {".jsonl", ".ndjson"} and "\0" not in first):
+        return "json_lines"
+    if suffixes & {".csv", ".tsv"} or "\0" in first or head[0] not in "{[":
+        return "delimited"
+    return "json_lines" if rest.strip() and _is_json(first) else "json"
+
+
+def _rows(raw: BinaryIO, path: Path, mapping: Mapping) -> Iterator[Rows]:
+    if (form := format_of(path, mapping)) == "parquet":
+        return _rows_of_parquet(raw, mapping)
+    read = {"delimited": rows_of_delimited, "json_lines": _rows_of_json_lines, "json": _rows_of_json}[form]
+    return read(open_text(raw, path, mapping.encoding), mapping)
 
 
 def _is_json(line: str) -> bool:
@@ -76,13 +79,17 @@ def _rows_of_json_lines(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
         yield rows
 
 
-def _rows_of_json(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
+def json_of(text: TextIO) -> Any:
     if len(whole := text.read(MAX_DOCUMENT + 1)) > MAX_DOCUMENT:
         raise InputError(f"one JSON value may have {MAX_DOCUMENT:,} characters: save it as JSON Lines")
     try:
-        value = msgspec.json.decode(whole)
+        return msgspec.json.decode(whole)
     except (ValueError, RecursionError) as error:
         raise InputError(f"neither JSON nor JSON Lines: {error}") from None
+
+
+def _rows_of_json(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
+    value = json_of(text)
     records = isinstance(value, list) and any(isinstance(part, dict | list) for part in value)
     rows = rows_of_documents(value if records else [value], mapping)
     rows.origins = rows.origins + 1

@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -34,6 +35,7 @@ class Records:
     values: list[bytes | None] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)
+    keys: list[bytes | None] = field(default_factory=list)  # of compacted topics only
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,10 +51,19 @@ class TopicReader:
 
     Partitions are assigned, not shared out by a group: two readers that split a topic would each learn half a model.
     The group only shows lag to other tools. One thread calls the methods; any may read the attributes.
+
+    The `compacted` topics are read up to where they ended at the start, and only then are the others begun.
     """
 
     def __init__(
-        self, options: dict[str, Any], topics: list[str], group: str, offsets: Offsets, *, stop_on_expired: bool = False
+        self,
+        options: dict[str, Any],
+        topics: list[str],
+        group: str,
+        offsets: Offsets,
+        *,
+        stop_on_expired: bool = False,
+        compacted: Sequence[str] = (),
     ) -> None:
         self.connected = False
         self.lag: dict[tuple[str, int], int] = {}
@@ -64,6 +75,8 @@ class TopicReader:
         self._assigned: set[Any] = set()
         self._consumer: Any = None
         self._discover_at = 0.0
+        self.caught_up = not compacted
+        self._compacted, self._first_ends = list(compacted), dict[Any, int]()
 
     def poll(self) -> dict[str, Records]:
         """The next records of each topic, or none after a short wait. The first call waits for a broker."""
@@ -72,6 +85,8 @@ class TopicReader:
             if self._consumer is None:
                 self._connect()
             try:
+                if not self.caught_up and self._has_reached_first_ends():
+                    self.caught_up, self._discover_at = True, 0
                 if time.monotonic() >= self._discover_at:
                     self._discover()
                 try:
@@ -138,15 +153,22 @@ class TopicReader:
         while room > 0 and (fetched := self._consumer.poll(wait_ms)):
             for tp, records in fetched.items():
                 gathered.setdefault(tp.topic, Records()).extend(tp.partition, records)
+                if tp.topic in self._compacted:
+                    gathered[tp.topic].keys += [record.key for record in records]
                 self._next[tp] = records[-1].offset + 1
                 self.lag[tp] = max(0, self._consumer.highwater(tp) - self._next[tp])
                 room -= len(records)
             wait_ms = 0
 
+    def _has_reached_first_ends(self) -> bool:
+        ends = self._first_ends
+        return {tp.topic for tp in ends} >= set(self._compacted) and all(self._next[tp] >= ends[tp] for tp in ends)
+
     def _discover(self) -> None:
         """Take on new topics and partitions, and ask where each ends, which also shows that the brokers are there."""
-        found = {TopicPartition(t, p) for t in self._topics for p in self._consumer.partitions_for_topic(t)}
-        missing = set(self._topics) - {tp.topic for tp in found}
+        topics = self._compacted + (self._topics if self.caught_up else [])
+        found = {TopicPartition(t, p) for t in topics for p in self._consumer.partitions_for_topic(t)}
+        missing = set(topics) - {tp.topic for tp in found}
         if missing:
             log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(sorted(missing)))
         self._discover_at = time.monotonic() + (1 if missing else _DISCOVERY_SECONDS)
@@ -158,6 +180,7 @@ class TopicReader:
                 self._consumer.seek(tp, self._next[tp])
             log.info("reading %d partitions", len(self._assigned))
         for tp, end in self._consumer.end_offsets(list(found), _REQUEST_MS).items():
+            self._first_ends.setdefault(tp, end)
             if end > self._next[tp]:
                 # The position is past the markers and aborted records of transactions, which `poll` never shows.
                 self._next[tp] = self._consumer.position(tp, _REQUEST_MS) or self._next[tp]
@@ -208,10 +231,14 @@ class EventWriter:
 
     def write(self, events: pa.Table) -> None:
         """Send a table with the canonical columns, and return once the brokers have all of it."""
-        send, encode = self._producer.send, msgspec.json.encode
+        for batch in events.to_batches(_RECORDS_PER_FLUSH):
+            self.send(self._topic, ((event["session_id"], event) for event in batch.to_pylist()))
+
+    def send(self, topic: str, records: Iterable[tuple[str, Any]]) -> None:
+        """Send pairs of a key and a JSON value, and return once the brokers have them all."""
+        send, encode, rest = self._producer.send, msgspec.json.encode, iter(records)
         with _reporting():
-            for batch in events.to_batches(_RECORDS_PER_FLUSH):
-                sent = [send(self._topic, encode(event), event["session_id"].encode()) for event in batch.to_pylist()]
+            while sent := [send(topic, encode(value), key.encode()) for key, value in islice(rest, _RECORDS_PER_FLUSH)]:
                 self._producer.flush()
                 for future in sent:
                     if future.failed():

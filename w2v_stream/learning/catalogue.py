@@ -16,8 +16,7 @@ from w2v_stream.attributes import (
     typed,
     without_empty,
 )
-from w2v_stream.errors import InputError
-from w2v_stream.events.changes import Changes
+from w2v_stream.events.changes import Changes, NoRoomError
 from w2v_stream.native.arrays import Arrays, Ints, Keys, Longs, Mask
 from w2v_stream.native.arrow import to_arrow, to_numpy
 from w2v_stream.native.hashing import fingerprints
@@ -50,7 +49,7 @@ class Catalogue:
         return table_of({name: _taken(self._typed[name], rows) for name in wanted}, len(keys))
 
     def update(self, changes: Changes) -> None:
-        """Apply the changes in their order. Past a limit it raises InputError, and applies none."""
+        """Apply the changes in their order. Past a limit it raises NoRoomError, and applies none."""
         old, changed = len(self), fingerprints(changes.ids)
         keys = np.concatenate([self._keys, np.unique(changed[~self.is_listed(changed)])])
         index = index_of(keys) if len(keys) > old else self._index
@@ -66,10 +65,11 @@ class Catalogue:
         removal = latest(changes.removed)
         removal[removal < old] = -1
         kept = latest(~changes.removed) > removal
-        if kept.sum() > max(self._limit, old):
-            raise InputError(f"the catalogue may list {self._limit:,} ids, and this makes {kept.sum():,}")
+        if (over := kept.sum() - max(self._limit, old)) > 0:
+            excess = np.isin(rows, old + np.flatnonzero(kept[old:])[-over:]) & ~changes.removed
+            raise NoRoomError(f"the catalogue may list {self._limit:,} ids, and this makes {kept.sum():,}", excess)
         texts, parsed, same_rows = {}, {}, len(keys) == old and (removal < 0).all()
-        for name in self._names_with(changes.attributes.column_names):
+        for name in self._names_with(changes.attributes):
             stored, given = self._texts.get(name, pa.nulls(old, TEXT)), column_in(changes.attributes, name)
             if same_rows and name in self._texts and given.null_count == len(given):
                 texts[name] = stored
@@ -101,14 +101,15 @@ class Catalogue:
         self._removed = removed[-MAX_REMOVED:]
         self._removed_index = index_of(self._removed)
 
-    def _names_with(self, given: list[str]) -> list[str]:
-        names = sorted({*self._texts, *given})
+    def _names_with(self, given: pa.Table) -> list[str]:
+        new = [name for name in given.column_names if name not in self._texts]
+        names = [*self._texts, *new]
         if len(names) > MAX_ATTRIBUTES:  # attributes that nothing has any more make room
-            names = [name for name in names if name in given or self._texts[name].null_count < len(self)]
+            names = [name for name in names if name in given.column_names or self._texts[name].null_count < len(self)]
         if len(names) > MAX_ATTRIBUTES:
-            new = next(name for name in reversed(given) if name not in self._texts)
-            raise InputError(f"a catalogue may have {MAX_ATTRIBUTES} attributes, and has no room for {new!r}")
-        return names
+            excess = np.any([to_numpy(column_in(given, name).is_valid()) for name in names[MAX_ATTRIBUTES:]], axis=0)
+            raise NoRoomError(f"a catalogue has {MAX_ATTRIBUTES} attributes at most: no room for {new[-1]!r}", excess)
+        return sorted(names)
 
 
 def _taken(column: pa.Array, rows: Ints | Longs) -> pa.Array:

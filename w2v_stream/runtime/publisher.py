@@ -24,7 +24,7 @@ class Publisher:
         self.published_at: float | None = None
         self.publishes = 0
         self._store, self._model_id, self._take_over = store, model_id, take_over
-        self._events = 0
+        self._revision: int | None = None
 
     def check_owner(self) -> Head | None:
         """The store's newest generation, if this model may follow it."""
@@ -39,17 +39,18 @@ class Publisher:
             )
         return current
 
-    def refresh(self, events: int, take_snapshot: Callable[[], Snapshot]) -> None:
-        """Publish if the model has learnt more events, or the store has lost what was published."""
+    def refresh(self, revision: int, take_snapshot: Callable[[], Snapshot]) -> None:
+        """Publish if the model has changed, or the store has lost what was published."""
         current = self.check_owner()
-        if events == self._events:
+        if revision == self._revision:
             if self.head is None or (current is not None and self._store.holds(self.head)):
                 return
             log.warning("%s has lost the snapshot; publishing it again", self._store)
         snapshot = take_snapshot()
-        if len(snapshot):  # an empty model never replaces anything
+        # An empty model replaces nothing but its own snapshot, whose items have then been removed.
+        if len(snapshot) or (current and current.model_id == self._model_id):
             head = Head.following(current or self.head, self._model_id)
             self._store.publish(head, snapshot.arrays())
             self.head, self.published_at, self._take_over = head, time.time(), False
             self.publishes += 1
-        self._events = events
+        self._revision = revision

@@ -39,6 +39,8 @@ class Section(BaseModel):
 class KafkaSettings(Section):
     servers: Annotated[list[Address], NoDecode, Commas] = []
     topics: Annotated[list[Name], NoDecode, Commas, Field(min_length=1)] = ["events"]
+    items_topic: Name | None = None
+    users_topic: Name | None = None
     group: str | None = None
     on_expired: Literal["earliest", "stop"] = "earliest"
     max_reject_share: float = Field(0.9, gt=0, le=1)
@@ -59,6 +61,18 @@ class KafkaSettings(Section):
         if (self.tls_ca or self.tls_cert or self.tls_key) and not self.tls:
             raise ValueError("certificates are given, but tls is not true")
         return self
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        if self.catalogues.keys() & self.topics or (self.items_topic and self.items_topic == self.users_topic):
+            raise ValueError("events, items and users need a topic each")
+        return self
+
+    @property
+    def catalogues(self) -> dict[str, Literal["item", "user"]]:
+        """The compacted topics, and whose attributes each holds."""
+        named: dict[str | None, Literal["item", "user"]] = {self.items_topic: "item", self.users_topic: "user"}
+        return {topic: key for topic, key in named.items() if topic}
 
     def client_options(self) -> dict[str, Any]:
         """How kafka-python's consumer and producer reach the brokers."""
@@ -131,6 +145,12 @@ def _from_file(config: Path | None) -> dict[str, Any]:
         raise InputError(f"cannot read the config {config}: {error}") from None
 
 
+class _Variables(EnvSettingsSource):
+    def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+        """A list need not be JSON: a setting may split plain text itself."""
+        return super().decode_complex_value(field_name, field, value) if value.lstrip()[:1] in "[{" else value
+
+
 def _from_variables() -> dict[str, Any]:
     # The library passes over a variable that matches no section, which would hide a slip of the pen.
     for variable in os.environ:
@@ -139,7 +159,7 @@ def _from_variables() -> dict[str, Any]:
         if variable.startswith("W2V_") and (field is None or bool(key) != isinstance(field.default, BaseModel)):
             raise InputError(f"unknown setting {variable!r} in the environment")
     try:
-        return EnvSettingsSource(Settings)()
+        return _Variables(Settings)()
     except SettingsError as error:
         raise InputError(f"a W2V_ variable cannot be read: {error}") from None
 
