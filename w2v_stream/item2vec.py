@@ -1,6 +1,7 @@
 """The model as a library: learn from tables and lists, ask snapshots, save and load."""
 
 import threading
+from collections import Counter
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -32,22 +33,26 @@ class Item2Vec:
     def __init__(self, **settings: Any) -> None:
         self._state = State(Model(validated(ModelSettings, settings)))
         self._lock = threading.Lock()
+        self.left_out = Counter[str]()  # the ignored and the short events that this object was given
 
     @property
     def settings(self) -> ModelSettings:
         return self._state.model.settings
 
-    def learn(self, events: Any, **columns: str) -> Self:
+    def learn(self, events: Any, **columns: Any) -> Self:
         """Learn from a Polars, pandas or Arrow table, a list of events, a list of lists of ids, or `TextFiles`.
 
-        Name the columns that are not recognised: `learn(table, item="sku", session="visit")`.
+        Name the columns that are not recognised: `learn(table, item="sku", session="visit")`. The keywords are the
+        fields of `Mapping`, so `conversions=["clickout"]` gives an event's name a role.
         To the word2vec preset, what one call is given is a corpus: it counts all of it, and then runs its epochs.
         """
-        for batch in batches_of(events, validated(Mapping, columns), words=self.settings.preset == "word2vec"):
+        mapping, left_out = validated(Mapping, columns), Counter[str]()
+        for batch in batches_of(events, mapping, self.settings.preset == "word2vec", left_out):
             with self._lock:
                 self._state.model.add(batch)
         with self._lock:
             self._state.model.flush()
+            self.left_out += left_out
         return self
 
     def snapshot(self) -> Snapshot:
@@ -95,5 +100,5 @@ class Item2Vec:
         """Open a saved model or a learner's folder. `settings` changes those that may change, such as `workers`."""
         loaded = cls.__new__(cls)
         loaded._state = ModelFolder(Path(path)).load(settings)
-        loaded._lock = threading.Lock()
+        loaded._lock, loaded.left_out = threading.Lock(), Counter()
         return loaded

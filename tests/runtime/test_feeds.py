@@ -39,6 +39,15 @@ def test_offsets_are_held_while_nearly_everything_is_rejected(kafka, caplog):
         assert feed_with(feed, kafka, [MISNAMED]) == 152
 
 
+def test_ignored_events_are_no_rejects_and_hide_none(kafka):
+    needing_no_item = [MISNAMED | {"event": "impression"}, MISNAMED | {"event": "sort"}]
+    with closing(KafkaFeed(Settings(kafka=kafka), Progress())) as feed:
+        assert feed_with(feed, kafka, needing_no_item * 50) == 100
+        (metric,) = (metric for metric in feed.collect() if metric.name == "w2v_left_out_events")
+        assert metric.samples[0].value == 100
+        assert feed_with(feed, kafka, [MISNAMED, *needing_no_item] * 50) == 100
+
+
 def test_holding_can_be_turned_off(kafka):
     settings = Settings(kafka=kafka.model_copy(update={"max_reject_share": 1}))
     with closing(KafkaFeed(settings, Progress())) as feed:

@@ -27,3 +27,10 @@ def inspect(
     ends = [(end, summary[f"{end}_ts"]) for end in ("first", "last")]
     times = [(end, f"{np.datetime64(ts, 'ms')}Z") for end, ts in ends if ts is not None]
     print_table([*counts, *times, *((f"--{role}", name) for role, name in summary["mapping"].items())])
+    names = summary.get("event_names", [])
+    if any(row["name"] or row["role"] != "view" for row in names):
+        rows = [(row["name"] or "(none)", f"{row['events']:,}", row["role"], row["example"][:40]) for row in names]
+        print()
+        print_table([("name", "events", "role", "example"), *rows])
+        print("\nThe model gets {events:,} events, of {items:,} items.".format(**summary["learnt"]))
+        print("To change a name's role, give it to --views, --conversions, --rejections, --queries or --ignored.")

@@ -30,8 +30,9 @@ def produce(
     topic = settings.kafka.topics[0]
     with closing(EventWriter(settings.kafka.client_options(), topic)) as writer, progress_bars() as bars:
         log = read_events(files, settings.columns, bars)
-        task = bars.add_task("Sending", total=len(log))
+        events = len(log) + sum(log.left_out.values())  # the learner counts those, and its settings may want them
+        task = bars.add_task("Sending", total=events)
         for table in log.tables():
             writer.write(table)
             bars.advance(task, len(table))
-    print(f"Sent {len(log):,} events to {topic}")
+    print(f"Sent {events:,} events to {topic}")

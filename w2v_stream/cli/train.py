@@ -54,11 +54,14 @@ def train(
         bars.add_task("Saving", total=None)
         learner.save(out)
     stats, skipped = learner.stats(), 0 if source is None else source.skipped
+    left_out = {} if source is None or isinstance(source, TextFiles) else source.left_out
     if as_json:
-        print_json({"events": stats.events, "items": stats.items, "skipped": skipped, "out": str(out)})
+        print_json({"events": stats.events, "items": stats.items, "skipped": skipped, **left_out, "out": str(out)})
     else:
         what = "words of text, {:,} distinct," if isinstance(source, TextFiles) else "events of {:,} items"
         print(f"Learnt {stats.events:,} {what.format(stats.items)} into {printable(str(out))}")
+        for role, count in left_out.items():
+            print(f"Left out {count:,} {role} events, whose names `inspect` shows")
 
 
 def _followed(batches: Iterable["Batch"], events: int | None, bars: "Progress") -> Iterator["Batch"]:

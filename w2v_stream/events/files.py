@@ -17,28 +17,26 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from w2v_stream.errors import InputError
 from w2v_stream.events import sql
-from w2v_stream.events.batch import NO_TIME, Events
+from w2v_stream.events.batch import NO_TIME, Events, Role
 from w2v_stream.events.documents import field_names
 from w2v_stream.events.formats import rows_of_file
-from w2v_stream.events.ids import texts_of
 from w2v_stream.events.mapping import Mapping, listed
-from w2v_stream.events.rows import Checked, Rows, check
+from w2v_stream.events.names import IGNORED, LONGEST_NAME, ROLE_NAMES
+from w2v_stream.events.roles import rule_of, to_learn
+from w2v_stream.events.rows import Rows, check
+from w2v_stream.events.scratch import ITEM_OR_QUERY, SCHEMA, scratch_batch, with_plain_names
 from w2v_stream.events.tables import PIECE
 from w2v_stream.events.times import date_order_of, needs_date_order
-from w2v_stream.native.arrow import EMPTY, strings, to_arrow, to_numpy
+from w2v_stream.native.arrow import to_numpy
 
 log = logging.getLogger(__name__)
 
 _EXAMPLES = 3  # for each reason
-_TEXT = pa.large_string()
-_SCHEMA = pa.schema(
-    {"session_id": _TEXT, "item_id": _TEXT, "ts": pa.int64(), "event": _TEXT, "place": pa.int64()},
-)
+_NAMES_SHOWN = 100
 
 
 @dataclass
@@ -46,6 +44,7 @@ class Reading:
     """What became of the files' rows."""
 
     events: int = 0
+    roles: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
@@ -76,36 +75,88 @@ class EventFiles:
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
 
     def __len__(self) -> int:
-        return self._reading.events
+        """How many events there are to learn."""
+        return self._reading.events - sum(self.left_out.values())
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many events are ignored, and how many are short, if any are."""
+        return {name: self._reading.roles[name] for name in ROLE_NAMES[IGNORED:] if self._reading.roles[name]}
 
     @property
     def skipped(self) -> int:
         return self._reading.reasons.total()
 
     def batches(self) -> Iterator[Events]:
-        """The events in time order. Equal times keep the files' order, and a row without one follows the row before."""
-        for batch in self._in_order("item_id, session_id, ts"):
-            yield Events(batch["item_id"], batch["session_id"], to_numpy(batch["ts"]))
+        """The events to learn, in time order."""
+        return filter(len, (to_learn(events, Counter()) for events in self.as_read()))
+
+    def as_read(self) -> Iterator[Events]:
+        """The events in time order, with the ignored and the short ones, which `to_learn` takes out.
+
+        Equal times keep the files' order, and a row without one follows the row before.
+        """
+        reading = self._reading
+        if not len(self):
+            raise InputError("every event is ignored or short: `inspect` shows the roles, and --views changes them")
+        columns = [f"{ITEM_OR_QUERY if reading.roles['query'] else 'item_id'} AS item_id", "session_id", "ts"]
+        with_roles = reading.roles["view"] < reading.events
+        with_users = "user" in reading.fields and reading.roles["conversion"] + reading.roles["rejection"] > 0
+        columns += ["role"] * with_roles + ["coalesce(user_id, '') AS user_id"] * with_users
+        for batch in self._in_order(", ".join(columns)):
+            roles, users = to_numpy(batch["role"]) if with_roles else None, batch["user_id"] if with_users else None
+            yield Events(batch["item_id"], batch["session_id"], to_numpy(batch["ts"]), roles, users)
 
     def tables(self) -> Iterator[pa.Table]:
-        """The same events with the columns session_id, item_id, ts and event. The last two may hold nulls."""
-        for batch in self._in_order(f"session_id, item_id, nullif(ts, {NO_TIME}) AS ts, nullif(event, '') AS event"):
-            yield pa.Table.from_batches([batch])
+        """All that was read, for a reader with the default mapping to give each event the role that it has here.
+
+        The columns are session_id, item_id, ts and event, and user_id, query and dwell where they matter.
+        """
+        fields = self._reading.fields
+        texts = ["event", *["user_id"] * ({"user", "event"} <= fields.keys()), *["query"] * ("query" in fields)]
+        columns = ["session_id", "item_id", f"nullif(ts, {NO_TIME}) AS ts", "role", *["dwell"] * ("dwell" in fields)]
+        for batch in self._in_order(", ".join(columns + [f"nullif({name}, '') AS {name}" for name in texts])):
+            yield with_plain_names(batch)
 
     def summary(self) -> dict[str, Any]:
-        """Counts, the range of times in epoch milliseconds, the fields that were read and what was skipped."""
+        """Counts, the range of times in epoch milliseconds, the fields that were read and what was skipped.
+
+        The counts are of what was read, before roles apply. Those under "learnt" are of what the model gets.
+        """
         reading, ts = self._reading, f"nullif(ts, {NO_TIME})"
         (batch,) = self._select(
-            f"count(DISTINCT session_id) sessions, count(DISTINCT item_id) items, min({ts}) first_ts, max({ts}) last_ts"
+            "count(DISTINCT nullif(session_id, '')) sessions, count(DISTINCT nullif(item_id, '')) items, "
+            f"min({ts}) first_ts, max({ts}) last_ts, count(DISTINCT item_id) FILTER (role < {Role.QUERY}) learnt"
         )
+        (counts,) = batch.to_pylist()
+        learnt = {"events": len(self), "items": counts.pop("learnt")}
         return {
             "events": reading.events,
-            **batch.to_pylist()[0],
+            **counts,
+            "learnt": learnt,
+            "roles": {name: reading.roles[name] for name in ROLE_NAMES},
+            "event_names": self._names(),
             "skipped": self.skipped,
             "skipped_by_reason": dict(reading.reasons),
             "skipped_examples": reading.examples,
             "mapping": reading.fields,
         }
+
+    def _names(self) -> list[dict[str, Any]]:
+        """The commonest pairs of a name and a role, each with an example of its items or queries."""
+        columns = f"left(coalesce(event, ''), {LONGEST_NAME}) AS name, role, count(*) AS events, "
+        columns += f"arg_min({ITEM_OR_QUERY}, file_row_number) AS example"
+        batches = self._select(columns, f"GROUP BY ALL ORDER BY events DESC, name, role LIMIT {_NAMES_SHOWN}")
+        return [row | {"role": ROLE_NAMES[row["role"]]} for batch in batches for row in batch.to_pylist()]
+
+    def _idle_settings(self) -> Iterator[str]:
+        """Settings that match nothing in the files, as a slip of the pen would."""
+        rule, mapping = rule_of(self._mapping), self._mapping
+        if rule.absent([]):
+            batches = self._select("DISTINCT coalesce(event, '') AS event")
+            yield from rule.absent([name for batch in batches for name in batch["event"].to_pylist()])
+        if mapping.min_dwell_seconds and not list(self._select("dwell", "WHERE dwell IS NOT NULL LIMIT 1")):
+            yield "no event has a dwell time that is a number, so --min-dwell-seconds does nothing (see --dwell)"
 
     def _in_order(self, columns: str) -> Iterator[pa.RecordBatch]:
         return self._select(columns, "" if self._reading.in_order else "ORDER BY place, file_row_number")
@@ -119,7 +170,7 @@ class EventFiles:
     @cached_property
     def _reading(self) -> Reading:
         reading, latest, names = Reading(), NO_TIME, dict[str, None]()
-        with pq.ParquetWriter(self._scratch / "events", _SCHEMA, use_dictionary=False, write_statistics=False) as copy:
+        with pq.ParquetWriter(self._scratch / "events", SCHEMA, use_dictionary=False, write_statistics=False) as copy:
             for path, rows in self._rows():
                 if not self._mapping.date_order and "time" in rows.columns and needs_date_order(rows.columns["time"]):
                     order = date_order_of(r.columns["time"] for _, r in self._rows() if "time" in r.columns)
@@ -127,20 +178,23 @@ class EventFiles:
                 checked = check(rows, self._mapping)
                 times = np.concatenate([[latest], checked.events.times])
                 places = times[np.maximum.accumulate(np.where(times == NO_TIME, 0, np.arange(len(times))))]
-                copy.write_batch(_canonical(rows, checked, places[1:], reading.events))
+                copy.write_batch(scratch_batch(rows, checked, places[1:], reading.events, self._mapping))
                 latest, names = places[-1], names or dict.fromkeys(field_names(rows.example))
                 reading.in_order &= bool((places[1:] >= places[:-1]).all())
                 reading.events += len(checked.events)
+                roles = checked.events.roles
+                counts = [len(checked.events)] if roles is None else np.bincount(roles).tolist()
+                reading.roles.update(dict(zip(ROLE_NAMES, counts, strict=False)))
                 reading.fields = rows.fields | reading.fields
                 for line, reason, detail in checked.rejects:
                     reading.reasons[reason.value] += 1
                     if reading.reasons[reason] <= _EXAMPLES:
                         reading.examples.append({"file": str(path), "line": line, "reason": reason, "detail": detail})
-        if not reading.events:
+        if not reading.events or (reading.reasons and reading.roles["ignored"] == reading.events):
             why = [f"no usable event in {', '.join(map(str, self._paths))}", *reading.skips()[:1]]
             raise InputError("; ".join(why + [f"the fields are {listed(names)}"] * bool(names)))
-        for skip in reading.skips():
-            log.warning("%s", skip)
+        for warning in [*reading.skips(), *self._idle_settings()]:
+            log.warning("%s", warning)
         return reading
 
     def _rows(self) -> Iterator[tuple[Path, Rows]]:
@@ -150,15 +204,3 @@ class EventFiles:
                 self._on_read(before + done)
                 yield path, rows
             before += path.stat().st_size
-
-
-def _canonical(rows: Rows, checked: Checked, places: Any, start: int) -> pa.RecordBatch:
-    events, sessions = checked.events, checked.events.sessions
-    if checked.lists is not None:  # a list of ids with no session gets a number that no other has
-        numbers = to_arrow(start + np.cumsum(np.diff(checked.lists, prepend=-2) != 0)).cast(_TEXT)
-        named = pc.binary_join_element_wise(strings(["\x1e"])[0], numbers, EMPTY)
-        sessions = pc.if_else(pc.equal(sessions, EMPTY), named, sessions)
-    kinds = texts_of(rows.columns.get("event", pa.nulls(len(rows.origins), _TEXT))).filter(to_arrow(checked.kept))
-    return pa.RecordBatch.from_arrays(
-        [sessions, events.items, to_arrow(events.times), kinds, to_arrow(places)], schema=_SCHEMA
-    )

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from w2v_stream.errors import InputError
 
@@ -20,11 +20,23 @@ _NAMES = {
     "createdat eventdate invoicedate orderdate date time",
     "clock": "timeofday timeframe time",
     "event": "event eventtype eventname actiontype action type",
+    "query": "query searchquery searchterm querytext searchtext searchkeyword searchstring",
+    "dwell": "dwell dwelltime dwellseconds dwellsec dwells dwellms dwelltimeseconds dwelltimems timeonpage timespent",
     "nested": "events items itemids products productids batch",
 }
 _RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in _NAMES.items()}
 
 FieldPath = tuple[str, ...]  # a field's name, then the names of the fields inside it
+
+
+def _split_names(value: object) -> object:
+    parts = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    if not all(isinstance(part, str | int) for part in parts):
+        return value
+    return tuple(name.strip() for part in parts for name in str(part).split(",") if name.strip())
+
+
+EventNames = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 
 
 class Mapping(BaseModel):
@@ -46,9 +58,27 @@ class Mapping(BaseModel):
     clock: str | None = None
     """Field with the time of day, where the time field holds only a date."""
     event: str | None = None
-    """Field with the kind of event."""
+    """Field with the event's name, which gives it its role."""
+    query: str | None = None
+    """Field with the text of a search."""
+    dwell: str | None = None
+    """Field with how long the item was looked at."""
     nested: str | None = None
     """Field with a list of events or of item ids."""
+    views: EventNames = ()
+    """Event names to learn as views, split by commas. Names that no setting lists keep their default role."""
+    conversions: EventNames = ()
+    """Event names to learn as conversions, as booking, purchase and order are by default."""
+    rejections: EventNames = ()
+    """Event names to learn as rejections."""
+    queries: EventNames = ()
+    """Event names of searches, whose text is in the query field or else in the item field."""
+    ignored: EventNames = ()
+    """Event names to leave out, as impressions, cancellations and removals are by default."""
+    min_dwell_seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """Leave out views with a shorter dwell time. Needs dwell_unit."""
+    dwell_unit: Literal["s", "ms"] | None = None
+    """Unit of the dwell field, which is never guessed."""
     time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
     """Unit of times given as numbers. By default their size tells, but not for the day numbers of a spreadsheet."""
     date_order: Literal["dmy", "mdy"] | None = None
@@ -100,13 +130,14 @@ def listed(names: Collection[str]) -> str:
     return ", ".join(repr(name[:40]) for name in list(names)[:30]) + (", ..." if len(names) > 30 else "") or "no fields"
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """Only its letters and digits, in lower case."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 @lru_cache(maxsize=64)
 def _candidates(mapping: Mapping, names: frozenset[str]) -> dict[str, list[FieldPath]]:
-    plain = {name: _plain(name) for name in sorted(name for name in names if isinstance(name, str))}
+    plain = {name: plain_name(name) for name in sorted(name for name in names if isinstance(name, str))}
     found: dict[str, list[FieldPath]] = {}
     for role, ranks in _RANKS.items():
         given = getattr(mapping, role)

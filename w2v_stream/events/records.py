@@ -1,5 +1,6 @@
 """JSON records, as Kafka holds them: one event, a list of events or a whole session each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from w2v_stream.events.batch import Batch
 from w2v_stream.events.documents import rows_of_documents
 from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.roles import rule_of
 from w2v_stream.events.rows import Reason, Reject, Rows, check
 
 __all__ = ["MAX_RECORD_BYTES", "Decoded", "Reason", "RecordDecoder", "Reject", "rows_of_records"]
@@ -24,6 +26,7 @@ class Decoded:
 
     batches: list[Batch]
     rejects: list[Reject]
+    left_out: Counter[str]  # events that are ignored or short
 
 
 class RecordDecoder:
@@ -31,11 +34,13 @@ class RecordDecoder:
 
     def __init__(self, mapping: Mapping) -> None:
         self.mapping = mapping
+        rule_of(mapping)  # tells of bad settings before the first record
 
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
         checked = check(rows_of_records(values, self.mapping), self.mapping)
         firsts = {reject.index: reject for reject in reversed(checked.rejects)}
-        return Decoded(checked.batches(), sorted(firsts.values()))
+        left_out = Counter[str]()
+        return Decoded(checked.batches(left_out), sorted(firsts.values()), left_out)
 
 
 def rows_of_records(values: Sequence[bytes | None], mapping: Mapping) -> Rows:

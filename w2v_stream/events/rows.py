@@ -1,5 +1,6 @@
 """The step that every source shares: from columns as they came to usable events and the reasons for the rest."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
@@ -10,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from w2v_stream.events.batch import NO_TIME, Batch, Events, Sentences
+from w2v_stream.events.batch import NO_TIME, Batch, Events, Role, Sentences
 from w2v_stream.events.ids import MAX_ID_BYTES, lengths_of, texts_of
 from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.names import IGNORED
+from w2v_stream.events.roles import Roles, rule_of, to_learn
 from w2v_stream.events.times import BAD_TIME, times_of, with_clock
-from w2v_stream.native.arrow import EMPTY, strings, to_arrow
+from w2v_stream.native.arrow import EMPTY, buffers_of, strings, to_arrow
 
 USER_MARK = strings(["\x1f"])[0]  # starts the session of a user, so that user 7 and session 7 stay apart
 
@@ -55,23 +58,25 @@ class Rows:
 
 @dataclass
 class Checked:
-    """The usable events of some rows."""
+    """The usable events of some rows, the ignored and the short ones still among them."""
 
     events: Events
     kept: NDArray[np.bool_]  # which rows they are
     lists: NDArray[np.int64] | None
     rejects: list[Reject]
 
-    def batches(self) -> list[Batch]:
-        """The events in order, with lists of ids as closed sessions."""
-        events, lists = self.events, self.lists
+    def batches(self, left_out: Counter[str]) -> list[Batch]:
+        """The events to learn in order, with lists of ids as closed sessions. The others are added to `left_out`."""
+        events, lists = to_learn(self.events, left_out), self.lists
+        if lists is not None and self.events.roles is not None:
+            lists = lists[self.events.roles < IGNORED]
         if not len(events) or lists is None:
             return [events] if len(events) else []
         batches: list[Batch] = []
         for start, stop in pairwise(_runs(lists < 0)):
             part = slice(start, stop)
             if lists[start] < 0:
-                batches.append(Events(events.items[part], events.sessions[part], events.times[part]))
+                batches.append(events[part])
             else:
                 batches.append(Sentences(events.items[part], _runs(lists[part])))
         return batches
@@ -79,13 +84,19 @@ class Checked:
 
 def check(rows: Rows, mapping: Mapping) -> Checked:
     """What becomes of a row depends on that row alone."""
-    items = texts_of(rows.columns["item"])
-    item_lengths = lengths_of(items, mapping.placeholders)
+    items, item_lengths, roles = items_and_roles(rows.columns, mapping)
     sessions, session_lengths = _sessions(rows, mapping)
-    times = _times(rows, mapping)
+    times, lists = _times(rows, mapping), rows.lists
+    no_item, no_session = item_lengths == 0, session_lengths == 0
+    if lists is not None:
+        if roles is not None:  # a closed session has no roles, which only a basket with no session can do without
+            lists = np.where((roles == Role.VIEW) | ((roles == Role.CONVERSION) & no_session), lists, -1)
+        no_session &= lists < 0
+    if roles is not None:
+        no_item, no_session = no_item & (roles < IGNORED), no_session & (roles < IGNORED)
     faults = {
-        Reason.NO_ITEM: item_lengths == 0,
-        Reason.NO_SESSION: session_lengths == 0 if rows.lists is None else (session_lengths == 0) & (rows.lists < 0),
+        Reason.NO_ITEM: no_item,
+        Reason.NO_SESSION: no_session,
         Reason.LONG_ID: np.maximum(item_lengths, session_lengths) > MAX_ID_BYTES,
         Reason.BAD_TIME: times == BAD_TIME,
     }
@@ -96,10 +107,49 @@ def check(rows: Rows, mapping: Mapping) -> Checked:
             details = _details(reason, rows, found)
             rejects += (Reject(at, reason, why) for at, why in zip(rows.origins[found].tolist(), details, strict=True))
             kept[found] = False
+    events = Events(items, sessions, times, roles, _users(rows, roles, mapping))
     if len(rejects) == len(rows.rejects):
-        return Checked(Events(items, sessions, times), kept, rows.lists, rejects)
-    events = Events(items.filter(mask := to_arrow(kept)), sessions.filter(mask), times[kept])
-    return Checked(events, kept, None if rows.lists is None else rows.lists[kept], sorted(rejects))
+        return Checked(events, kept, lists, rejects)
+    return Checked(events[kept], kept, None if lists is None else lists[kept], sorted(rejects))
+
+
+def items_and_roles(
+    columns: dict[str, pa.Array], mapping: Mapping
+) -> tuple[pa.LargeStringArray, NDArray[np.int64], Roles | None]:
+    """Each row's item, or its query if it is a search; their lengths; and the roles, unless all are views."""
+    items = texts_of(columns["item"])
+    lengths = lengths_of(items, mapping.placeholders)
+    if "query" not in columns:
+        return items, lengths, rule_of(mapping).roles(columns, None)
+    queries = pc.utf8_trim_whitespace(texts_of(columns["query"]))
+    query_lengths = lengths_of(queries, mapping.placeholders)
+    roles = rule_of(mapping).roles(columns, (lengths == 0) & (query_lengths > 0))
+    if roles is None:
+        return items, lengths, None
+    asked = (roles == Role.QUERY.value) & (query_lengths > 0)
+    return pc.if_else(to_arrow(asked), queries, items), np.where(asked, query_lengths, lengths), roles
+
+
+def usable_texts(column: pa.Array, mapping: Mapping) -> pa.LargeStringArray:
+    """A column as text, with "" for a placeholder and for what is too long."""
+    texts = texts_of(column)
+    lengths = lengths_of(texts, mapping.placeholders)
+    usable = (lengths > 0) & (lengths <= MAX_ID_BYTES)
+    return texts if usable.all() else pc.if_else(to_arrow(usable), texts, EMPTY)
+
+
+def _users(rows: Rows, roles: Roles | None, mapping: Mapping) -> pa.LargeStringArray | None:
+    """Only those of conversions and rejections are read, which are few in most logs."""
+    if roles is None or "user" not in rows.columns:
+        return None
+    needed = np.flatnonzero((roles == Role.CONVERSION.value) | (roles == Role.REJECTION.value))
+    if not len(needed):
+        return None
+    column = rows.columns["user"]
+    column = texts_of(column) if column.type == pa.string_view() else column  # Arrow cannot take from views
+    offsets, data = buffers_of(usable_texts(column.take(to_arrow(needed)), mapping))
+    spread = offsets.repeat(np.diff(needed, prepend=-1, append=len(roles)))
+    return pa.LargeStringArray.from_buffers(len(roles), pa.py_buffer(spread), pa.py_buffer(data))
 
 
 def _sessions(rows: Rows, mapping: Mapping) -> tuple[pa.LargeStringArray, NDArray[np.int64]]:

@@ -26,11 +26,14 @@ class SkippedEventsWarning(UserWarning):
     """Some events could not be used. The others were learnt."""
 
 
-def batches_of(source: Any, mapping: Mapping, words: bool = False) -> Iterator[Batch]:
+def batches_of(
+    source: Any, mapping: Mapping, words: bool = False, left_out: Counter[str] | None = None
+) -> Iterator[Batch]:
     """Batches from a table, a list of ids, or an iterable of lists of ids, of event dicts or of tables.
 
     Unusable events are skipped with a SkippedEventsWarning. If there are no others, that is an InputError.
     With `words`, plain lists of ids have no placeholders unless the mapping names some: "null" is a word.
+    Ignored and short events are added to `left_out`.
     """
     if isinstance(source, Events | Sentences):
         yield source
@@ -50,7 +53,7 @@ def batches_of(source: Any, mapping: Mapping, words: bool = False) -> Iterator[B
         if checked.rejects:
             skipped.update(reject.reason for reject in checked.rejects)
             first = first or Reject(start + checked.rejects[0].index, *checked.rejects[0][1:])
-        yield from checked.batches()
+        yield from checked.batches(Counter() if left_out is None else left_out)
     if first:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
         message = f"({counts}); the first is at index {first.index}: {first.detail}"

@@ -19,6 +19,9 @@ import pyarrow.compute as pc
 from prometheus_client.parser import text_string_to_metric_families
 
 from w2v_stream.events.kafka import EventWriter
+from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.roles import shows_interest
+from w2v_stream.events.rows import items_and_roles
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, Child, embedded_broker, redis_server, service
 from w2v_stream.runtime.ports import free_address, free_port
@@ -49,7 +52,7 @@ class Demo:
         for chunk in chunks:
             writer.write(chunk)
             self._sent += len(chunk)
-            self._session = _longest_session(chunk)
+            self._session = _longest_session(chunk) or self._session
             self._wait_for_learner(_MAX_UNREAD)
         self._wait_for_learner(0)
         while (self._ask("/readyz") or {}).get("events") != self._measure().get("w2v_events_total"):
@@ -75,7 +78,7 @@ class Demo:
 
     def _show(self) -> None:
         answer, measured = self._ask("/v1/recommend", {"session": self._session, "k": 5}), self._measure()
-        if answer is None or not measured:
+        if answer is None or not measured or not self._session:
             return
         self._show_at = time.monotonic() + _SHOW_SECONDS
         lines = ["", _summary(measured)]
@@ -174,6 +177,12 @@ def _chunked(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 def _longest_session(events: pa.Table) -> list[str]:
     """The last few different items of the session with the most events."""
+    _, lengths, roles = items_and_roles(
+        {"item": events["item_id"].combine_chunks(), "event": events["event"].combine_chunks()}, Mapping()
+    )
+    events = events.filter(lengths > 0 if roles is None else (lengths > 0) & shows_interest(roles))
+    if not len(events):
+        return []
     ((longest, _),) = Counter(events["session_id"].to_pylist()).most_common(1)
     items = events["item_id"].filter(pc.equal(events["session_id"], longest))
     return list(dict.fromkeys(items.to_pylist()))[-3:]

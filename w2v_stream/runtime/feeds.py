@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from prometheus_client import Metric
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.batch import Batch, Events
+from w2v_stream.events.batch import Batch, Events, Role
 from w2v_stream.events.files import EventFiles
 from w2v_stream.events.kafka import Records, TopicReader
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.records import RecordDecoder
+from w2v_stream.events.roles import to_learn
 from w2v_stream.runtime.metrics import counter, gauge
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.state import Progress, Replay
@@ -52,7 +53,7 @@ class RejectShare:
     def add(self, records: int, rejected: int) -> float:
         fade = (1 - 1 / _RECENT_RECORDS) ** records
         self._records, self._rejected = self._records * fade + records, self._rejected * fade + rejected
-        return self._rejected / self._records
+        return self._rejected / self._records if self._records else 0
 
 
 class KafkaFeed:
@@ -74,6 +75,7 @@ class KafkaFeed:
         self._held: dict[str, bool] = {}  # topic: whether any of its events were learnt past the held offsets
         self._records = 0
         self._rejects: Counter[str] = Counter()
+        self._left_out: Counter[str] = Counter()
 
     def poll(self) -> list[Batch]:
         batches = [batch for topic, records in self._reader.poll().items() for batch in self._decode(topic, records)]
@@ -94,6 +96,7 @@ class KafkaFeed:
         reader, held = self._reader, {topic: topic in self._held for topic in self._decoders}
         yield counter("records", "Kafka records read by this process", self._records)
         yield counter("rejects", "Records and events that could not be read", dict(self._rejects), "reason")
+        yield _left_out_metric(self._left_out)
         yield gauge("kafka_up", "1 while the brokers answer", reader.connected)
         yield gauge("kafka_lag_records", "Offsets not read yet", dict(reader.lag), "topic", "partition")
         yield gauge("kafka_offsets_held", "1 while nearly all of a topic's records are rejected", held, "topic")
@@ -104,13 +107,17 @@ class KafkaFeed:
     def _decode(self, topic: str, records: Records) -> list[Batch]:
         decoded = self._decoders[topic].decode(records.values)
         self._records += len(records)
+        self._left_out.update(decoded.left_out)
         self._rejects.update(reject.reason for reject in decoded.rejects)
         for reject in {reject.reason: reject for reject in decoded.rejects}.values():
             where = f"{topic}[{records.partitions[reject.index]}] offset {records.offsets[reject.index]}"
             log.warning("skipped %s: %s: %.300r", where, reject.reason, reject.detail)
 
         batches = [batch for batch in decoded.batches if len(batch)]
-        share = self._shares[topic].add(len(records), len({reject.index for reject in decoded.rejects}))
+        rejected = len({reject.index for reject in decoded.rejects})
+        # Searches and ignored events need no item, so they pass under a wrong mapping and must not thin the share.
+        with_items = sum(map(_item_events, batches)) + decoded.left_out["short"]
+        share = self._shares[topic].add(min(len(records), rejected + with_items), rejected)
         if share > self._max_share:
             self._held[topic] = self._held.get(topic, False) or bool(batches)
             log.error("%.0f%% of %s is rejected, so its offsets are held: are the columns right?", 100 * share, topic)
@@ -127,7 +134,8 @@ class FileFeed:
         self._finished = [replay for replay in progress.replays if replay.finished]
         self._replay = _replay_of(paths, progress.replays)
         files = [Path(path) for path in self._replay.files]
-        self._batches = _skipping(EventFiles(files, mapping).batches(), self._replay.events) if files else iter(())
+        self._batches = _skipping(EventFiles(files, mapping).as_read(), self._replay.events) if files else iter(())
+        self._left_out: Counter[str] = Counter()
 
     def poll(self) -> list[Batch]:
         if self._replay.finished:
@@ -141,7 +149,7 @@ class FileFeed:
             self._replay = replace(self._replay, events=self._replay.events + len(batch))
         if self._replay.files:
             self._progress = replace(self._progress, replays=[*self._finished, self._replay])
-        return [] if batch is None else [batch]
+        return [] if batch is None else list(filter(len, [to_learn(batch, self._left_out)]))
 
     def progress(self) -> Progress:
         return self._progress
@@ -154,6 +162,17 @@ class FileFeed:
 
     def collect(self) -> Iterator[Metric]:
         yield gauge("files_finished", "1 once every event of the files is learnt", self._replay.finished)
+        yield _left_out_metric(self._left_out)
+
+
+def _item_events(batch: Batch) -> int:
+    roles = batch.roles if isinstance(batch, Events) else None
+    return len(batch) if roles is None else int((roles != Role.QUERY.value).sum())
+
+
+def _left_out_metric(counts: Counter[str]) -> Metric:
+    by_reason = {reason: counts[reason] for reason in ("ignored", "short")}
+    return counter("left_out_events", "Events that this process read and, by their role, left out", by_reason, "reason")
 
 
 def _replay_of(paths: list[Path], earlier: list[Replay]) -> Replay:
@@ -185,5 +204,5 @@ def _digest(path: Path) -> str:
 def _skipping(batches: Iterator[Events], count: int) -> Iterator[Events]:
     for batch in batches:
         if count < len(batch):
-            yield Events(batch.items[count:], batch.sessions[count:], batch.times[count:])
+            yield batch[count:]
         count = max(0, count - len(batch))

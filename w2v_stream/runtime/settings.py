@@ -129,6 +129,10 @@ class Settings(BaseSettings):
     learner: LearnerSettings = LearnerSettings()
     api: ApiSettings = ApiSettings()
 
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return sources["init_settings"], _Variables(settings_cls)
+
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """Join the three sources. `flags` is nested like the file, and None in it stands for a flag not given."""
