@@ -2,11 +2,13 @@
 
 import threading
 from collections import Counter
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from w2v_stream.errors import InputError
+from w2v_stream.events.changes import Changes, Key, changes_of, removals_of
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.tables import batches_of
 from w2v_stream.learning.model import Model
@@ -53,6 +55,27 @@ class Item2Vec:
         with self._lock:
             self._state.model.flush()
             self.left_out += left_out
+        return self
+
+    def update_items(self, items: Any, **columns: Any) -> Self:
+        """Set attributes from a table, dicts or a file, with an id for each item. All of it is applied, or none.
+
+        An attribute that is left out stays as it is, and a null clears it. No query returns an item that is `hidden`.
+        """
+        changes = _changes(items, columns, "item")
+        with self._lock:
+            self._state.model.update_items(changes)
+        return self
+
+    def remove_items(self, ids: Iterable[str | int]) -> Self:
+        """Forget items, and drop their later events, until `update_items` lists them again."""
+        return self.update_items(removals_of(ids, Mapping()))
+
+    def update_users(self, users: Any, **columns: Any) -> Self:
+        """Set the attributes that `user_type` is made of, as `update_items` does for items."""
+        changes = _changes(users, columns, "user")
+        with self._lock:
+            self._state.model.update_users(changes)
         return self
 
     def snapshot(self) -> Snapshot:
@@ -102,3 +125,12 @@ class Item2Vec:
         loaded._state = ModelFolder(Path(path)).load(settings)
         loaded._lock, loaded.left_out = threading.Lock(), Counter()
         return loaded
+
+
+def _changes(source: Any, columns: dict[str, Any], key: Key) -> Changes:
+    mapping = validated(Mapping, columns)
+    if isinstance(source, str | PathLike):
+        from w2v_stream.events.change_files import read_changes
+
+        return read_changes(Path(source), mapping, key)
+    return changes_of(source, mapping, key)

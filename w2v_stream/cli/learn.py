@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from w2v_stream.cli.options import Columns, Config, ModelFlags, given
-from w2v_stream.cli.services import Kafka, Name, Redis
+from w2v_stream.cli.options import Columns, Config, ItemsFile, ModelFlags, UsersFile, given
+from w2v_stream.cli.services import ItemsTopic, Kafka, Name, Redis, UsersTopic
 from w2v_stream.errors import InputError
 from w2v_stream.runtime.logs import start_logging
 from w2v_stream.runtime.settings import load_settings
@@ -13,6 +13,10 @@ def learn(
     *files: Path,
     kafka: Kafka = None,
     topic: list[str] | None = None,
+    items: ItemsFile = None,
+    users: UsersFile = None,
+    items_topic: ItemsTopic = None,
+    users_topic: UsersTopic = None,
     folder: Path | None = None,
     redis: Redis = None,
     name: Name = None,
@@ -31,13 +35,13 @@ def learn(
         take_over: Publish even if another learner's model is there under the same name.
         metrics_port: The port of /metrics. By default, 9108.
     """
-    if files and (kafka or topic):
+    if files and (kafka or topic or items_topic or users_topic):
         raise InputError("give either files or --kafka and --topic, not both")
     settings = load_settings(
         config,
         name=name,
         folder=folder,
-        kafka={"servers": kafka, "topics": topic},
+        kafka={"servers": kafka, "topics": topic, "items_topic": items_topic, "users_topic": users_topic},
         redis={"url": redis},
         learner={"take_over": take_over, "metrics_port": metrics_port},
         columns=given(columns),
@@ -49,4 +53,4 @@ def learn(
     from w2v_stream.runtime.learner import run_learner
 
     start_logging()
-    run_learner(settings, files)
+    run_learner(settings, files, items, users)

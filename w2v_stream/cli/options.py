@@ -14,6 +14,7 @@ from w2v_stream.learning.settings import ModelSettings
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from w2v_stream.events.changes import Changes, Key
     from w2v_stream.events.corpus import TextFiles
     from w2v_stream.events.files import EventFiles
     from w2v_stream.retrieval.snapshot import Snapshot
@@ -26,6 +27,8 @@ Text = Annotated[
     bool, Parameter(help="Read the files as text, a sentence a line. A .txt file that is no table needs no flag.")
 ]
 Count = Annotated[int, Parameter(name=["-k", "--k"], help="How many items to list.")]
+ItemsFile = Annotated[Path | None, Parameter(help="A catalogue: a file with each item's id and attributes.")]
+UsersFile = Annotated[Path | None, Parameter(help="A file with each user's id and attributes.")]
 _LOG_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 
 
@@ -42,6 +45,13 @@ def read_events(files: Sequence[Path], mapping: Mapping, bars: "Progress") -> "E
     log = EventFiles(files, mapping, lambda done: bars.update(task, completed=done))
     len(log)
     return log
+
+
+def read_catalogues(items: Path | None, users: Path | None, mapping: Mapping) -> dict["Key", "Changes"]:
+    from w2v_stream.events.change_files import read_changes
+
+    paths: dict[Key, Path | None] = {"item": items, "user": users}
+    return {key: read_changes(path, mapping, key) for key, path in paths.items() if path}
 
 
 def read_text_or_events(

@@ -4,7 +4,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from w2v_stream.cli.options import Columns, Config, Json, ModelFlags, Text, given, read_text_or_events
+from w2v_stream.cli.options import (
+    Columns,
+    Config,
+    ItemsFile,
+    Json,
+    ModelFlags,
+    Text,
+    UsersFile,
+    given,
+    read_catalogues,
+    read_text_or_events,
+)
 from w2v_stream.cli.output import print_json, printable, progress_bars
 from w2v_stream.errors import InputError
 from w2v_stream.runtime.settings import load_settings
@@ -18,6 +29,8 @@ if TYPE_CHECKING:
 def train(
     *files: Path,
     out: Path,
+    items: ItemsFile = None,
+    users: UsersFile = None,
     text: Text = False,
     start_from: Path | None = None,
     as_json: Json = False,
@@ -44,6 +57,8 @@ def train(
     folder.check_writable()
     with progress_bars() as bars:
         learner = Item2Vec.from_vectors(start_from, **chosen) if start_from else Item2Vec(**chosen)
+        for key, changes in read_catalogues(items, users, settings.columns).items():
+            (learner.update_items if key == "item" else learner.update_users)(changes)
         source = read_text_or_events(files, text, settings.columns, bars) if files else None
         with folder.locked():  # a folder that is read-only or in use fails now, not after the work
             pass

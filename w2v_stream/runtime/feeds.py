@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +18,7 @@ from w2v_stream.events.kafka import Records, TopicReader
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.records import RecordDecoder
 from w2v_stream.events.roles import to_learn
+from w2v_stream.runtime.catalogues import CatalogueTopics, Update
 from w2v_stream.runtime.metrics import counter, gauge
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.state import Progress, Replay
@@ -30,8 +31,8 @@ _RECENT_RECORDS = 1000
 class Feed(Protocol):
     """One thread calls it, apart from `collect`."""
 
-    def poll(self) -> list[Batch]:
-        """The next events, or none after a short wait."""
+    def poll(self) -> Sequence[Batch | Update]:
+        """The next events and changes to the catalogues, or none after a short wait."""
 
     def progress(self) -> Progress | None:
         """Where to go on after the events returned so far, or None while no checkpoint should be taken."""
@@ -67,7 +68,11 @@ class KafkaFeed:
     def __init__(self, settings: Settings, progress: Progress) -> None:
         kafka = settings.kafka
         group, stop = kafka.group or f"w2v-stream-{settings.name}", kafka.on_expired == "stop"
-        self._reader = TopicReader(kafka.client_options(), kafka.topics, group, progress.offsets, stop_on_expired=stop)
+        options, compacted = kafka.client_options(), list(kafka.catalogues)
+        self._reader = TopicReader(
+            options, kafka.topics, group, progress.offsets, stop_on_expired=stop, compacted=compacted
+        )
+        self._catalogues = CatalogueTopics(kafka.catalogues, settings.columns)
         self._decoders = {topic: RecordDecoder(settings.columns) for topic in kafka.topics}
         self._shares = {topic: RejectShare() for topic in kafka.topics}
         self._max_share = kafka.max_reject_share
@@ -77,11 +82,18 @@ class KafkaFeed:
         self._rejects: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
 
-    def poll(self) -> list[Batch]:
-        batches = [batch for topic, records in self._reader.poll().items() for batch in self._decode(topic, records)]
-        moved = {topic: offsets for topic, offsets in self._reader.offsets().items() if topic not in self._held}
+    def poll(self) -> list[Batch | Update]:
+        catalogues, starting, batches = self._catalogues, not self._reader.caught_up, []
+        for topic, records in self._reader.poll().items():
+            if topic in catalogues.topics:
+                catalogues.add(topic, records)
+            else:
+                batches += self._decode(topic, records)
+        updates = catalogues.take(at_once=starting and self._reader.caught_up)
+        held = {*self._held, *(catalogues.topics if catalogues.waiting else ())}
+        moved = {topic: offsets for topic, offsets in self._reader.offsets().items() if topic not in held}
         self._progress = replace(self._progress, offsets=self._progress.offsets | moved)
-        return batches
+        return [*updates, *batches]
 
     def progress(self) -> Progress | None:
         return None if any(self._held.values()) else self._progress
@@ -97,6 +109,8 @@ class KafkaFeed:
         yield counter("records", "Kafka records read by this process", self._records)
         yield counter("rejects", "Records and events that could not be read", dict(self._rejects), "reason")
         yield _left_out_metric(self._left_out)
+        yield from self._catalogues.collect()
+        yield gauge("catalogue_caught_up", "0 while events wait for the catalogue's topics", reader.caught_up)
         yield gauge("kafka_up", "1 while the brokers answer", reader.connected)
         yield gauge("kafka_lag_records", "Offsets not read yet", dict(reader.lag), "topic", "partition")
         yield gauge("kafka_offsets_held", "1 while nearly all of a topic's records are rejected", held, "topic")
@@ -180,7 +194,7 @@ def _replay_of(paths: list[Path], earlier: list[Replay]) -> Replay:
     learnt = {path: digest for replay in earlier if replay.finished for path, digest in replay.files.items()}
     files = {}
     for path in paths:
-        name, digest = str(path.resolve()), _digest(path)
+        name, digest = str(path.resolve()), digest_of(path)
         if digest in learnt.values():
             log.info("%s was learnt before", path)
         elif name in learnt:
@@ -193,7 +207,7 @@ def _replay_of(paths: list[Path], earlier: list[Replay]) -> Replay:
     return Replay(files, begun.events if begun else 0)
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

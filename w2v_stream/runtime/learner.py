@@ -11,13 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
 from prometheus_client import Metric, start_http_server
 
 from w2v_stream.errors import InputError, StorageError
 from w2v_stream.events.batch import Batch
+from w2v_stream.events.change_files import read_changes
+from w2v_stream.events.changes import Key
 from w2v_stream.learning.model import Model
 from w2v_stream.retrieval.snapshot import Snapshot
-from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed
+from w2v_stream.runtime.catalogues import Update
+from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed, digest_of
 from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics, registry_of
 from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.publisher import ForeignModelError, Publisher
@@ -35,13 +39,16 @@ _STOP_SECONDS = 5
 class Learner:
     """Owns the order of things: learn, then checkpoint the model with its progress, and only then commit."""
 
-    def __init__(self, settings: Settings, folder: ModelFolder, state: State, feed: Feed) -> None:
+    def __init__(
+        self, settings: Settings, folder: ModelFolder, state: State, feed: Feed, saved: Progress | None
+    ) -> None:
         self.stopping = threading.Event()
         self._folder, self._state, self._feed = folder, state, feed
         self._lock = threading.Lock()  # held to touch the model; whenever it is free, model and progress agree
-        self._events = state.model.stats().events
+        self._revision = 0  # rises whenever the model changes
+        self._without_room = 0
         self._may_checkpoint = True
-        self._saved: tuple[int, Progress] | None = (self._events, state.progress) if folder.checkpoints() else None
+        self._saved = None if saved is None else (0, saved)  # the revision and the progress that are on the disk
         self._saved_at = time.time()
         self._failure: Exception | None = None
 
@@ -74,12 +81,13 @@ class Learner:
         if self._saved and not reading.is_alive():
             self._feed.commit(self._saved[1])
             self._feed.close()
-        log.info("stopped at %d events", self._events)
+        log.info("stopped at %d events", self._state.model.events)
 
     def collect(self) -> Iterator[Metric]:
         with self._lock:
             stats = self._state.model.stats()
         yield from model_metrics(stats)
+        yield counter("catalogue_overflows", "Changes skipped since a catalogue was full", self._without_room)
         yield gauge("checkpoint_age_seconds", "Time since the checkpoint was last up to date", age(self._saved_at))
         yield counter("checkpoint_failures", "Checkpoints that failed", self._checkpoints.failures)
         ages = {name: age(publisher.published_at) for name, publisher in self._publishers.items()}
@@ -120,12 +128,15 @@ class Learner:
             self._failure = error
             self.stopping.set()
 
-    def _learn(self, batches: list[Batch], progress: Progress | None) -> None:
+    def _learn(self, batches: Sequence[Batch | Update], progress: Progress | None) -> None:
         with self._lock:
             self._may_checkpoint = False  # and it stays so if learning fails half-way
             for batch in batches:
-                self._state.model.learn(batch)
-                self._events += len(batch)
+                if isinstance(batch, Update):
+                    self._without_room += batch.apply_what_fits(self._state.model)
+                else:
+                    self._state.model.learn(batch)
+                self._revision += 1
             if progress is not None:
                 self._state.progress, self._may_checkpoint = progress, True
 
@@ -133,7 +144,7 @@ class Learner:
         with self._lock:
             if not self._may_checkpoint:
                 return
-            taken_at, now = time.time(), (self._events, self._state.progress)
+            taken_at, now = time.time(), (self._revision, self._state.progress)
             if now == self._saved:
                 self._saved_at = taken_at
                 return
@@ -144,14 +155,16 @@ class Learner:
         self._saved, self._saved_at = now, taken_at
 
     def _publish(self, store: str) -> None:
-        self._publishers[store].refresh(self._events, self._snapshot)
+        self._publishers[store].refresh(self._revision, self._snapshot)
 
     def _snapshot(self) -> Snapshot:
         with self._lock:
             return self._state.model.snapshot()
 
 
-def run_learner(settings: Settings, files: Sequence[Path] = ()) -> None:
+def run_learner(
+    settings: Settings, files: Sequence[Path] = (), items: Path | None = None, users: Path | None = None
+) -> None:
     """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT."""
     signal.signal(
         signal.SIGTERM, lambda *_: sys.exit()
@@ -159,11 +172,14 @@ def run_learner(settings: Settings, files: Sequence[Path] = ()) -> None:
     folder = ModelFolder(settings.folder)
     with folder.locked(wait=True):
         state = open_state(folder, settings)
+        saved = state.progress if folder.checkpoints() else None
+        _load_catalogue(state, "item", items, settings)
+        _load_catalogue(state, "user", users, settings)
         feed: Feed
         feed = FileFeed(list(files), settings.columns, state.progress) if files else KafkaFeed(settings, state.progress)
         log.info("loading the kernels; the first time, they are compiled")
         Model.warm_up(state.model.settings)
-        learner = Learner(settings, folder, state, feed)
+        learner = Learner(settings, folder, state, feed, saved)
         host, port = settings.learner.metrics_host, settings.learner.metrics_port
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: learner.stopping.set())
@@ -190,6 +206,13 @@ def open_state(folder: ModelFolder, settings: Settings) -> State:
     state = folder.load(settings.model.model_dump(exclude_unset=True))
     log.info("going on from the checkpoint, at %d events", state.model.stats().events)
     return state
+
+
+def _load_catalogue(state: State, key: Key, path: Path | None, settings: Settings) -> None:
+    """Only a file that has changed is read, so that a restart does not undo what a topic has said since."""
+    if path and (digest := digest_of(path)) != state.progress.catalogues.get(key):
+        Update(key, read_changes(path, settings.columns, key)).apply(state.model)
+        state.progress = replace(state.progress, catalogues=state.progress.catalogues | {key: digest})
 
 
 def _stores(settings: Settings, folder: ModelFolder) -> dict[str, tuple[SnapshotStore, float]]:
