@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from w2v_stream.learning.noise import Noise, alias_table, draws
+from w2v_stream.learning.alias import alias_table, draws
+from w2v_stream.learning.markets import local_draws, markets_of
+from w2v_stream.learning.noise import Noise
 
 
 def chances(table):
@@ -37,3 +39,11 @@ def test_rebuilds_of_a_large_table_are_as_far_apart_as_it_is_large():
     noise = Noise(0.5)
     noise.rebuild(np.zeros(1_000_000, np.float32), now=10**8)
     assert noise.due - 10**8 >= 1_000_000
+
+
+def test_local_draws_follow_the_weights_of_a_rows_own_market():
+    markets = markets_of(np.int32([1, 0, 1, -1, 0, 2, 1]), np.float32([1, 5, 3, 9, 0, 0, 0]))
+    own, other, none, silent, new = local_draws(markets, np.int32([6, 4, 3, 5, 7]), 20_000, 0, 0)
+    np.testing.assert_allclose(np.bincount(own) / len(own), [0.25, 0, 0.75], atol=0.01)
+    assert set(other) == {1}
+    assert set(none) == set(silent) == set(new) == {-1}

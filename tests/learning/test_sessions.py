@@ -16,7 +16,7 @@ def contexts(sessions, batch, rows, now=0, born=None):
     while (done := len(found)) < len(rows):
         visits = sessions.visits(batch, done, min(len(rows), done + 7))
         part = np.array(rows[done : done + len(visits.slots)], np.int32)
-        windows, histories = sessions.advance(visits, part, np.arange(len(part)), born, now + done)
+        windows, histories, _ = sessions.advance(visits, part, np.arange(len(part)), born, now + done)
         found += [(w[w >= 0].tolist(), h[h >= 0].tolist()) for w, h in zip(windows, histories, strict=True)]
     return found
 

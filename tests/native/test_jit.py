@@ -12,7 +12,7 @@ import w2v_stream
 
 PROGRAM = """
 from w2v_stream.native import hashing
-from w2v_stream.learning.noise import alias_table, draws
+from w2v_stream.learning.alias import alias_table, draws
 import numpy as np
 print(draws(alias_table(np.ones(1000, np.float32)), 1, 0, 3).sum(), sum(draws.stats.cache_hits.values()))
 """

@@ -58,5 +58,9 @@ class Sentences:
     def __len__(self) -> int:
         return len(self.items)
 
+    def __getitem__(self, kept: NDArray[np.bool_]) -> "Sentences":
+        """With only the items that a mask keeps."""
+        return Sentences(self.items.filter(to_arrow(kept)), np.concatenate([[0], np.cumsum(kept)])[self.offsets])
+
 
 Batch = Events | Sentences

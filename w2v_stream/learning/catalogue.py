@@ -17,7 +17,7 @@ from w2v_stream.attributes import (
     without_empty,
 )
 from w2v_stream.events.changes import Changes, NoRoomError
-from w2v_stream.native.arrays import Arrays, Ints, Keys, Longs, Mask
+from w2v_stream.native.arrays import Arrays, Ints, Keys, Longs, Mask, Records
 from w2v_stream.native.arrow import to_arrow, to_numpy
 from w2v_stream.native.hashing import fingerprints
 from w2v_stream.native.keytable import find_rows, index_of
@@ -28,6 +28,11 @@ MAX_REMOVED = 1 << 22  # the latest removals, which are remembered
 class Catalogue:
     """It lists at most `limit` ids. An update costs a pass over the catalogue, and a look-up does not."""
 
+    _keys: Keys
+    _index: Records
+    _texts: dict[str, pa.Array]
+    _typed: dict[str, pa.Array]
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.restore({})
@@ -35,11 +40,15 @@ class Catalogue:
     def __len__(self) -> int:
         return len(self._keys)
 
+    @property
+    def has_removals(self) -> bool:
+        return len(self._removed) > 0
+
     def is_listed(self, keys: Keys) -> Mask:
         return find_rows(self._index, keys) >= 0
 
     def is_removed(self, keys: Keys) -> Mask:
-        return find_rows(self._removed_index, keys) >= 0 if len(self._removed) else np.zeros(len(keys), np.bool_)
+        return find_rows(self._removed_index, keys) >= 0
 
     def attributes(self, keys: Keys, names: Iterable[str] | None = None) -> pa.Table:
         """A row for each key, with those of the named columns that exist. They hold floats, booleans or text."""
@@ -68,7 +77,7 @@ class Catalogue:
         if (over := kept.sum() - max(self._limit, old)) > 0:
             excess = np.isin(rows, old + np.flatnonzero(kept[old:])[-over:]) & ~changes.removed
             raise NoRoomError(f"the catalogue may list {self._limit:,} ids, and this makes {kept.sum():,}", excess)
-        texts, parsed, same_rows = {}, {}, len(keys) == old and (removal < 0).all()
+        texts, parsed, same_rows = {}, dict[str, pa.Array](), len(keys) == old and (removal < 0).all()
         for name in self._names_with(changes.attributes):
             stored, given = self._texts.get(name, pa.nulls(old, TEXT)), column_in(changes.attributes, name)
             if same_rows and name in self._texts and given.null_count == len(given):
@@ -92,7 +101,7 @@ class Catalogue:
 
     def restore(self, arrays: Arrays) -> None:
         """No arrays at all make an empty catalogue."""
-        self._keys: Keys = np.array(arrays.get("keys", ()), np.uint64)
+        self._keys = np.array(arrays.get("keys", ()), np.uint64)
         self._index = index_of(self._keys)
         self._texts, self._typed = from_columns(arrays), dict[str, pa.Array]()
         self._remember(np.array(arrays.get("removed", ()), np.uint64))

@@ -7,17 +7,19 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.batch import Batch, Sentences
+from w2v_stream.events.batch import Batch, Events, Role, Sentences
+from w2v_stream.events.changes import Changes, changes_of
+from w2v_stream.events.mapping import Mapping
 from w2v_stream.learning.recommender import Recommender
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.stats import Stats
 from w2v_stream.learning.word2vec.preset import Word2Vec
 from w2v_stream.native.arrays import Arrays
 from w2v_stream.native.arrow import strings
+from w2v_stream.native.hashing import fingerprints
 from w2v_stream.retrieval.snapshot import Snapshot
 
 _VARIANT = ("preset", "architecture", "objective")
-_FIRST_VARIANT = b"recommender skipgram negative"  # of a checkpoint that names none
 _LARGEST = 1e15  # of a vector's numbers, whose squares must add up in float32
 
 
@@ -33,13 +35,32 @@ class Model:
     def events(self) -> int:
         return self._preset.events
 
+    @property
+    def revision(self) -> int:
+        """It rises whenever the model changes."""
+        return self._preset.events + self._preset.updates
+
     def learn(self, batch: Batch) -> None:
         self.add(batch)
         self.flush()
 
     def add(self, batch: Batch) -> None:
         """Take one of several batches that make a corpus. The recommender learns it at once; word2vec counts it."""
+        if self._preset.items.has_removals:
+            is_query = batch.roles == Role.QUERY if isinstance(batch, Events) else False
+            batch = batch[~self._preset.items.is_removed(fingerprints(batch.items)) | is_query]
         self._preset.add(batch)
+
+    def update_items(self, changes: Changes) -> None:
+        """Change the catalogue. It may cost a pass over all items, so gather changes for a second or so."""
+        if len(changes):
+            self._preset.update_items(changes)
+            self._preset.updates += 1
+
+    def update_users(self, changes: Changes) -> None:
+        if len(changes):
+            self._preset.users.update(changes)
+            self._preset.updates += 1
 
     def flush(self) -> None:
         """End the corpus: word2vec now runs its epochs."""
@@ -72,7 +93,8 @@ class Model:
         preset = self._preset
         return Stats(
             events=preset.events,
-            items=len(preset.vocabulary.table),
+            revision=self.revision,
+            items=preset.vocabulary.count_items(),
             evicted_items=preset.vocabulary.evicted,
             open_sessions=preset.sessions.count_open(),
             loss=preset.loss.mean(),
@@ -90,7 +112,7 @@ class Model:
 
     @classmethod
     def from_arrays(cls, settings: ModelSettings, arrays: Arrays) -> Self:
-        for name, stored in zip(_VARIANT, bytes(arrays.get("variant", _FIRST_VARIANT)).decode().split(), strict=True):
+        for name, stored in zip(_VARIANT, bytes(arrays["variant"]).decode().split(), strict=True):
             if getattr(settings, name) != stored:
                 raise InputError(f"{name} is {getattr(settings, name)!r}, but the stored model has {stored!r}")
         model = cls(settings)
@@ -102,4 +124,8 @@ class Model:
         """Compile, or load from the disk cache, every kernel that a model with these settings learns with."""
         model = cls(settings.model_copy(update={"max_items": 16, "min_count": 1, "epochs": 1}))
         model.learn(Sentences(strings([str(n % 20) for n in range(100)]), np.array([0, 100])))
+        if settings.preset == "recommender":
+            places = [{"lat": 0, "lon": 0}] * 4 + [{}]
+            listed = [{"item_id": n + 16, settings.market: "here", **place} for n, place in enumerate(places * 2)]
+            model.update_items(changes_of(listed, Mapping()))
         model.snapshot()

@@ -1,51 +1,10 @@
-"""Noise items, drawn in constant time from an alias table (Vose 1991)."""
+"""The tables that noise items are drawn from, and when they are rebuilt."""
 
 import numpy as np
 
-from w2v_stream.native.arrays import Arrays, Floats, Ints, Records, from_bytes, to_bytes
-from w2v_stream.native.hashing import random_below, random_bits
-from w2v_stream.native.jit import kernel
-
-# A draw picks a column evenly, then keeps it if a 32-bit coin is under `keep`, and otherwise takes its alias.
-COLUMN = np.dtype([("keep", np.uint32), ("alias", np.int32)])
-
-
-@kernel
-def alias_table(weights: Floats) -> Records:
-    """A table that draws each position in proportion to its weight; one of weight 0, never."""
-    size = len(weights)
-    table, heights, stack = np.empty(size, COLUMN), np.empty(size, np.float64), np.empty(size + 1, np.int32)
-    total, heaviest = 0.0, 0
-    for at in range(size):
-        total += weights[at]
-        heaviest = at if weights[at] > weights[heaviest] else heaviest
-    short, tall = 0, size  # short columns stack up from the front, tall ones down from the back
-    for at in range(size):
-        heights[at] = weights[at] * (size / total)
-        table[at]["keep"], table[at]["alias"] = 0, at if weights[at] > 0 else heaviest  # for what rounding leaves over
-        stack[short] = stack[tall] = at
-        short += heights[at] < 1
-        tall -= heights[at] >= 1
-    while short > 0 and tall < size:
-        column, donor = stack[short - 1], stack[tall + 1]
-        table[column]["keep"], table[column]["alias"] = np.uint32(heights[column] * 2.0**32), donor
-        heights[donor] -= 1 - heights[column]
-        stack[short - 1] = donor
-        tall += heights[donor] < 1
-        short -= heights[donor] >= 1
-    return table
-
-
-@kernel
-def draws(table: Records, seed: int, first: int, count: int) -> Ints:
-    """A stretch of the endless sequence of draws that `seed` names; zeros if the table is empty."""
-    drawn = np.zeros(count, np.int32)
-    for n in range(count if len(table) else 0):
-        bits = random_bits(seed, first + n)
-        column = random_below(bits, len(table))
-        alias = table[column]["alias"]
-        drawn[n] = alias + (column - alias) * (np.uint32(bits) < table[column]["keep"])  # no branch to mispredict
-    return drawn
+from w2v_stream.learning.alias import COLUMN, alias_table
+from w2v_stream.learning.markets import Markets, markets_of
+from w2v_stream.native.arrays import Arrays, Floats, Ints, from_bytes, to_bytes
 
 
 def next_rebuild(now: int, rows: int) -> int:
@@ -57,20 +16,25 @@ class Noise:
     def __init__(self, exponent: float) -> None:
         self._exponent = exponent
         self.table = np.zeros(0, COLUMN)
+        self.markets = markets_of(np.zeros(0, np.int32), np.zeros(0, np.float32))
         self.due = 16  # the number of events at which the next rebuild comes
         self.rebuilds = 0
 
-    def rebuild(self, log_counts: Floats, now: int) -> None:
+    def rebuild(self, log_counts: Floats, now: int, markets: Ints | None = None) -> None:
         is_counted = log_counts > -np.inf
         logs = np.where(is_counted, log_counts, 0) * np.float32(self._exponent)
         weights = np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=np.zeros_like(logs))
         self.table = alias_table(weights)
+        self.markets = self.markets if markets is None else markets_of(markets, weights)
         self.due = next_rebuild(now, len(weights))
         self.rebuilds += 1
 
     def arrays(self) -> Arrays:
-        return {"table": to_bytes(self.table), "schedule": np.array([self.due, self.rebuilds])}
+        markets = self.markets._asdict() | {"tables": to_bytes(self.markets.tables)}
+        return {"table": to_bytes(self.table), "schedule": np.array([self.due, self.rebuilds]), **markets}
 
     def restore(self, arrays: Arrays) -> None:
         self.table = from_bytes(arrays["table"], COLUMN)
         self.due, self.rebuilds = arrays["schedule"].tolist()
+        of_row, starts, members = (arrays[name].copy() for name in ("of_row", "starts", "members"))
+        self.markets = Markets(of_row, starts, members, from_bytes(arrays["tables"], COLUMN))

@@ -5,17 +5,25 @@ from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from w2v_stream.errors import StorageError
-from w2v_stream.events.batch import Batch
+from w2v_stream.events.batch import Batch, Role
+from w2v_stream.events.changes import Changes
+from w2v_stream.learning.catalogue import Catalogue
 from w2v_stream.learning.crew import Crew
 from w2v_stream.learning.loss import RecentLoss
 from w2v_stream.learning.sessions import Sessions, Visits
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.vocabulary import Vocabulary
-from w2v_stream.native.arrays import Arrays, Floats, Ints, prefixed, under
+from w2v_stream.native.arrays import Arrays, Floats, Ints, Tags, prefixed, under
+from w2v_stream.native.arrow import to_arrow
 from w2v_stream.native.hashing import fingerprints
+from w2v_stream.retrieval.items import Items
 from w2v_stream.retrieval.snapshot import Snapshot
+from w2v_stream.retrieval.tokens import Kind, plain_queries
+from w2v_stream.retrieval.types import Grouping
 
 _STRETCH = 16_384  # the most events that go through the parts together
 
@@ -30,9 +38,11 @@ class Preset(ABC):
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.events = 0
+        self.events = self.updates = 0
+        self.grouping = Grouping(settings.market, settings.item_type, settings.user_type, settings.buckets)
+        self.items, self.users = Catalogue(settings.max_items), Catalogue(settings.max_users)
         self.vocabulary = Vocabulary(settings.max_items, settings.min_count)
-        self.sessions = Sessions(settings.max_sessions, settings.session_gap_minutes, settings.window)
+        self.sessions = Sessions(settings.max_sessions, settings.session_gap_minutes, settings.window, settings.ordered)
         self.loss = RecentLoss()
         self._crew = Crew(settings.workers)
 
@@ -44,6 +54,12 @@ class Preset(ABC):
                 done, self.events = done + added, self.events + added
         finally:
             self._crew.finish()
+
+    def update_items(self, changes: Changes) -> None:
+        self.items.update(changes)
+        keys = fingerprints(changes.ids)
+        if len(rows := self.vocabulary.remove(keys[self.items.is_removed(keys)])):
+            self._drop(rows)
 
     def flush(self) -> None:  # noqa: B027
         """Learn what `add` has put off."""
@@ -63,13 +79,13 @@ class Preset(ABC):
         """Those fields of `Stats` that are the preset's own."""
 
     def arrays(self) -> Arrays:
-        arrays: Arrays = {"events": np.array([self.events])}
+        arrays: Arrays = {"events": np.array([self.events]), "updates": np.array([self.updates])}
         for name, part in self._parts().items():
             arrays |= prefixed(name, part.arrays())
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
-        self.events = int(arrays["events"][0])
+        self.events, self.updates = int(arrays["events"][0]), int(arrays["updates"][0])
         for name, part in self._parts().items():
             part.restore(under(name, arrays))
 
@@ -79,21 +95,39 @@ class Preset(ABC):
 
     @abstractmethod
     def _forget(self, rows: Ints) -> None:
-        """Drop all that points to these rows, whose items were evicted."""
+        """Drop all that points to these rows, whose items were evicted or removed."""
 
     def _look_up(self, batch: Batch, start: int, stop: int) -> tuple[Visits, Ints]:
         """The sessions and the rows of as many events as there is room for. If that is none, it makes room."""
         visits = self.sessions.visits(batch, start, stop)
-        ids = batch.items[start : start + len(visits.slots)]
-        rows = self.vocabulary.admit(ids, fingerprints(ids), self.events)
+        ids, kinds = batch.items[start : start + len(visits.slots)], None
+        if (is_query := visits.roles == Role.QUERY).any():
+            mask, kinds = to_arrow(is_query), np.where(is_query, Kind.QUERY, Kind.ITEM).astype(np.uint8)
+            ids = pc.replace_with_mask(ids, mask, plain_queries(ids.filter(mask)))
+        rows = self._admit(ids, kinds)
+        return visits._replace(roles=visits.roles[: len(rows)]), rows
+
+    def _admit(self, ids: pa.LargeStringArray, kinds: Tags | None = None) -> Ints:
+        """The rows of as many ids as there is room for. If that is none, it makes room."""
+        rows = self.vocabulary.admit(ids, self.events, kinds)
         if not len(rows):
             self._crew.finish()
-            self._forget(self.vocabulary.evict(self.events))
-            self.sessions.evicted_at = self.events
-        return visits, rows
+            self._drop(self.vocabulary.evict(self.events))
+        return rows
+
+    def _drop(self, rows: Ints) -> None:
+        self._forget(rows)
+        self.sessions.evicted_at = self.events
+
+    def _describe(self, rows: Ints | None = None) -> Items:
+        """What a snapshot says about these rows, or about all."""
+        vocabulary, part = self.vocabulary, slice(self.vocabulary.table.extent) if rows is None else rows
+        ids = vocabulary.ids() if rows is None else vocabulary.ids().take(to_arrow(rows))
+        attributes = self.items.attributes(vocabulary.table.keys[part]) if len(self.items) else None
+        return Items(ids, vocabulary.kinds[part].copy(), attributes, self.grouping)
 
     def _parts(self) -> dict[str, Part]:
-        return {"vocabulary": self.vocabulary, "sessions": self.sessions, "loss": self.loss}
+        return {name: getattr(self, name) for name in ("vocabulary", "sessions", "loss", "items", "users")}
 
     @staticmethod
     def _check_finite(*matrices: Floats) -> None:

@@ -1,33 +1,56 @@
 """The recommender preset: the order in which its parts see each stretch of events."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from w2v_stream.events.batch import Batch
+from w2v_stream.events.batch import Batch, Events, Role
+from w2v_stream.events.changes import Changes
+from w2v_stream.learning.cold import ColdStart
+from w2v_stream.learning.lessons import Lessons, Planner
 from w2v_stream.learning.predictions import Predictions
 from w2v_stream.learning.preset import Part, Preset
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.skipgram import MOST_SQUARES, SkipGram
 from w2v_stream.learning.transitions import Transitions
-from w2v_stream.native.arrays import Floats, Ints, resized
+from w2v_stream.learning.types import Tokens, Types
+from w2v_stream.native.arrays import Floats, Ints, Tags, resized
+from w2v_stream.native.arrow import to_arrow
+from w2v_stream.native.hashing import fingerprints
 from w2v_stream.native.lanes import as_rows
 from w2v_stream.retrieval.signals import Signals
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.retrieval.textbook import unit_rows
-
-_SHARE = 1024  # the events that a thread takes at a time, when there are several
+from w2v_stream.retrieval.tokens import Kind, token_keys
+from w2v_stream.retrieval.types import codes
 
 
 class Recommender(Preset):
-    """With one worker, vectors and counts do not depend on how events are batched."""
+    """With one worker and no types, vectors and counts do not depend on how events are batched."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
+        self._planner = Planner(settings.conversion_weight, settings.global_context)
         self._embedding = SkipGram(settings)
-        self._transitions = Transitions()
+        self._transitions = Transitions(settings.ordered)
         self._predictions = Predictions(settings.predict_every, settings.seed)
+        self._cold = ColdStart(settings, self.grouping)
+        self._types = Types(settings, self.grouping)
+
+    def add(self, batch: Batch) -> None:
+        super().add(batch)
+        if isinstance(batch, Events) and (tokens := self._types.tokens(batch, self.items, self.users)):
+            self._learn_types(tokens)
+
+    def update_items(self, changes: Changes) -> None:
+        super().update_items(changes)
+        rows = self._enlist(changes.ids.filter(to_arrow(self.items.is_listed(fingerprints(changes.ids)))))
+        self.vocabulary.give(rows := rows[rows >= 0], self.events)
+        if len(unseen := rows[self.vocabulary.counts["total"][rows] == 0]):
+            self._cold.place(self._embedding, self.vocabulary, self.items, np.unique(unseen).astype(np.int64))
 
     def start_from(self, vectors: Floats) -> None:
         """They count as well learnt, and so move at the lowest rate."""
@@ -39,13 +62,9 @@ class Recommender(Preset):
         live, extent = self._signals(), self.vocabulary.table.extent
         vectors, weights = resized(self._embedding.matrix, extent), self._predictions.weights().copy()
         self._check_finite(vectors, weights)
-        copies = (
-            as_rows(vectors),
-            resized(live.served, extent),
-            resized(live.counts, extent),
-            *self._transitions.packed(),
-        )
-        return Snapshot(self.vocabulary.ids(), self.settings.dim, Signals(*copies, live.trending, live.now), weights)
+        served, counts, links = resized(live.served, extent), resized(live.counts, extent), self._transitions.packed()
+        signals = Signals(as_rows(vectors), served, counts, *links, live.trending, live.now)
+        return Snapshot(self._describe(), self.settings.dim, signals, weights)
 
     def stats(self) -> dict[str, Any]:
         counts = {"noise_rebuilds": self._embedding.noise.rebuilds, "predictions": self._predictions.made}
@@ -55,31 +74,62 @@ class Recommender(Preset):
         """While the crew still trains on the stretch before, this thread looks the next one up and predicts from it."""
         now, vocabulary, noise = self.events, self.vocabulary, self._embedding.noise
         if now >= noise.due:
-            noise.rebuild(vocabulary.log_counts(now), now)
+            self._rebuild()
         visits, rows = self._look_up(batch, start, min(stop, start + noise.due - now))
         if not len(rows):
             return 0
+        is_interest = visits.roles <= Role.CONVERSION
         sampled = self._predictions.sample(len(rows), now)
-        windows, histories = self.sessions.advance(visits, rows, sampled, vocabulary.born, now)
-        self._predictions.make(self._signals(), histories, rows[sampled])
+        sampled = sampled[is_interest[sampled]]
+        contexts = self.sessions.advance(visits, rows, sampled, vocabulary.born, now)
+        self._predictions.make(self._signals(), contexts.histories, rows[sampled])
+        lessons = self._planner.lessons(rows, visits.roles, contexts, vocabulary.born, now)
+        pairs = (rows, contexts.windows) if is_interest.all() else (rows[is_interest], contexts.windows[is_interest])
 
-        self._crew.finish()
-        self._embedding.grow(rows, vocabulary.table.keys)
-        self._transitions.grow(vocabulary.table.extent)
-        self._train(rows, windows)
-        vocabulary.count(rows, now)
+        self._grow(rows)
+        self._crew.start([partial(self._transitions.count, *pairs), *self._jobs(lessons)])
+        vocabulary.count(rows, visits.roles, now)
         return len(rows)
 
-    def _train(self, rows: Ints, windows: Ints) -> None:
-        share = _SHARE if self.settings.workers > 1 else len(rows)
-        parts = (slice(at, at + share) for at in range(0, len(rows), share))
-        jobs = (self._embedding.job(rows[part], windows[part], self.events + part.start) for part in parts)
-        counting = partial(self._transitions.count, rows, windows)
-        self._crew.start([counting, *(partial(self.loss.run, job) for job in jobs)])
+    def _rebuild(self) -> None:
+        """What takes a pass over the catalogue, and so is done only now and then."""
+        markets = None
+        if len(self.items):
+            market = self.grouping.market
+            markets = codes(self.items.attributes(self.vocabulary.table.keys, [market]), market, self.grouping.buckets)
+            if self._cold.take_turn(self.events, len(markets)):
+                self._crew.finish()
+                self._cold.place(self._embedding, self.vocabulary, self.items, np.arange(len(markets)))
+        self._embedding.noise.rebuild(self.vocabulary.log_counts(self.events), self.events, markets)
+
+    def _learn_types(self, tokens: Tokens) -> None:
+        rows = self._enlist(tokens.events.items, tokens.kinds)
+        kept = rows >= 0
+        self.vocabulary.count_tokens(rows[kept], self.events)
+        lessons = self._types.lessons(tokens.events[kept], rows[kept], self.vocabulary.table.find(tokens.items[kept]))
+        self._crew.run(self._jobs(lessons))
+
+    def _enlist(self, ids: pa.LargeStringArray, kinds: Tags | None = None) -> Ints:
+        """Rows with vectors for ids that come without an event; -1 for any that the later ones pushed out again."""
+        done = 0
+        while done < len(ids):
+            rows = self._admit(ids[done:], None if kinds is None else kinds[done:])
+            self._grow(rows)
+            done += len(rows)
+        return self.vocabulary.table.find(token_keys(fingerprints(ids), Kind.ITEM if kinds is None else kinds))
+
+    def _grow(self, rows: Ints) -> None:
+        self._crew.finish()
+        self._embedding.grow(rows, self.vocabulary.table.keys)
+        self._transitions.grow(self.vocabulary.table.extent)
+
+    def _jobs(self, lessons: Lessons) -> list[Callable[[], None]]:
+        return [partial(self.loss.run, job) for job in self._embedding.jobs(lessons)]
 
     def _forget(self, rows: Ints) -> None:
         self._embedding.forget(rows)
         self._transitions.forget(rows)
+        self._types.forget(rows[self.vocabulary.kinds[rows] >= Kind.ITEM_TYPE])
         self._embedding.noise.due = self.events
 
     def _signals(self) -> Signals:
@@ -89,7 +139,10 @@ class Recommender(Preset):
 
     def _parts(self) -> dict[str, Part]:
         return super()._parts() | {
+            "planner": self._planner,
             "embedding": self._embedding,
             "transitions": self._transitions,
             "predictions": self._predictions,
+            "cold": self._cold,
+            "types": self._types,
         }

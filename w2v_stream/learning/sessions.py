@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.batch import NO_TIME, Batch, Sentences
-from w2v_stream.native.arrays import Arrays, Ints, Longs, Records, from_bytes, read_only, to_bytes, with_room
-from w2v_stream.native.hashing import fingerprints
+from w2v_stream.events.batch import NO_TIME, Batch, Role, Sentences
+from w2v_stream.native.arrays import Arrays, Ints, Longs, Records, Tags, from_bytes, read_only, to_bytes, with_room
+from w2v_stream.native.hashing import fingerprints, random_below, random_bits
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.keytable import KeyTable
 from w2v_stream.native.lanes import prefetch
 from w2v_stream.retrieval.evidence import HISTORY
 
 # `time` is the latest of the session's times. `seen` is how many events there had been with its last; 0 if none.
-_SESSION = np.dtype([("time", np.int64), ("seen", np.int64)])
+_SESSION = np.dtype([("time", np.int64), ("seen", np.int64), ("length", np.int64)])
 # Closed sessions come one after another, so they share slot 0, and mark where one begins.
 _CLOSED, _NEXT_CLOSED = 0, -1
 BREAK = -1  # the token that ends a sentence
@@ -25,6 +25,7 @@ class Visits(NamedTuple):
 
     slots: Ints
     times: Longs
+    roles: Tags
 
 
 class Contexts(NamedTuple):
@@ -32,6 +33,7 @@ class Contexts(NamedTuple):
 
     windows: Ints  # for each event, the distinct other items before it; only itself if it repeats the event before
     histories: Ints  # for each sampled event, the events before it
+    previous: Longs  # for each event, the number of its session's event before it, or -1
 
 
 class _Store(NamedTuple):
@@ -66,7 +68,7 @@ def _visit(store: _Store, visits: Visits, at: int, born: Longs, now: int, evicte
         time != NO_TIME and session["time"] != NO_TIME and abs(time - session["time"]) > gap,
     )
     if slot == _NEXT_CLOSED or seen == 0 or is_idle:
-        seen, session["time"] = 0, time
+        seen, session["time"], session["length"] = 0, time, 0
     elif seen <= evicted_at:
         _forget_evicted(store.recents[max(slot, _CLOSED)], born, seen)
     session["time"], session["seen"] = max(time, session["time"]), now + at + 1
@@ -75,9 +77,6 @@ def _visit(store: _Store, visits: Visits, at: int, born: Longs, now: int, evicte
 
 @piece
 def _fill_window(window: Ints, recent: Ints, row: int) -> None:
-    if recent[0] == row:
-        window[0] = row
-        return
     size = 0
     for earlier in recent:
         if earlier < 0 or size == len(window):
@@ -87,6 +86,29 @@ def _fill_window(window: Ints, recent: Ints, row: int) -> None:
             is_new &= window[at] != earlier
         window[size] = earlier if is_new else -1
         size += is_new
+
+
+@piece
+def _push(recent: Ints, row: int) -> None:
+    for back in range(len(recent)):
+        recent[back], row = row, recent[back]
+        if row < 0:
+            break
+
+
+@piece
+def _stir_in(recent: Ints, row: int, length: int, window: int, event: int) -> None:
+    """Keep an even sample of a basket's items, with a fresh random choice of them in front."""
+    filled = 0
+    while filled < len(recent) and recent[filled] >= 0:
+        filled += 1
+    place = filled if filled < len(recent) else random_below(random_bits(event, 0), length)
+    if place < len(recent):
+        recent[place] = row
+    filled = min(filled + 1, len(recent))
+    for at in range(min(window, filled)):
+        other = at + random_below(random_bits(event, at + 1), filled - at)
+        recent[at], recent[other] = recent[other], recent[at]
 
 
 @kernel
@@ -99,6 +121,7 @@ def _advance(
     now: int,
     evicted_at: int,
     gap: int,
+    is_ordered: bool,
     out: Contexts,
 ) -> None:
     sample = 0
@@ -106,20 +129,27 @@ def _advance(
         soon = visits.slots[min(at + 8, len(rows) - 1)]
         prefetch(store.sessions, soon)
         prefetch(store.recents, soon * store.recents.shape[1])
-        recent = store.recents[max(visits.slots[at], _CLOSED)]
-        if _visit(store, visits, at, born, now, evicted_at, gap) == 0:
+        slot, is_rejection = max(visits.slots[at], _CLOSED), visits.roles[at] == Role.REJECTION
+        recent, session = store.recents[slot], store.sessions[slot]
+        out.previous[at] = _visit(store, visits, at, born, now, evicted_at, gap) - 1
+        if out.previous[at] < 0:
             recent[:] = -1
 
         if sample < len(sampled) and sampled[sample] == at:
             for back in range(HISTORY):
                 out.histories[sample, back] = recent[back]
             sample += 1
-        _fill_window(out.windows[at], recent, row)
-        carried = row
-        for back in range(len(recent)):
-            recent[back], carried = carried, recent[back]
-            if carried < 0:
-                break
+        if recent[0] == row and not is_rejection:
+            out.windows[at, 0] = row
+        else:
+            _fill_window(out.windows[at], recent, row)
+        if is_rejection:
+            continue
+        session["length"] += 1
+        if is_ordered:
+            _push(recent, row)
+        else:
+            _stir_in(recent, row, session["length"], out.windows.shape[1], now + at)
 
 
 @kernel
@@ -156,9 +186,9 @@ def _sentences(store: _Store, visits: Visits, rows: Ints, born: Longs, now: int,
 class Sessions:
     """Only a session's own events can end it by their time, so a wrong or late clock elsewhere does it no harm."""
 
-    def __init__(self, max_sessions: int, gap_minutes: float, window: int) -> None:
+    def __init__(self, max_sessions: int, gap_minutes: float, window: int, is_ordered: bool = True) -> None:
         self._table = KeyTable(max_sessions)  # its row r has slot r + 1
-        self._gap, self._window = int(gap_minutes * 60_000), window
+        self._gap, self._window, self._is_ordered = int(gap_minutes * 60_000), window, is_ordered
         self._store = _Store(np.zeros(1, _SESSION), np.zeros((1, max(HISTORY, window)), np.int32))
         self.evicted_at = 0  # the number of events when items were last evicted
 
@@ -167,19 +197,25 @@ class Sessions:
         if isinstance(batch, Sentences):
             slots = np.full(stop - start, _CLOSED, np.int32)
             slots[batch.offsets[slice(*np.searchsorted(batch.offsets, (start, stop)))] - start] = _NEXT_CLOSED
-            return Visits(slots, read_only(np.full(stop - start, NO_TIME)))
+            return Visits(slots, read_only(np.full(stop - start, NO_TIME)), np.zeros(stop - start, np.uint8))
         keys = fingerprints(batch.sessions[start:stop])
         rows, _ = self._table.assign(keys)
         if not len(rows):
             self._open()[self._table.release_lowest(self._open()["seen"])] = 0
             rows, _ = self._table.assign(keys)
         self._store = _Store(*(with_room(array, self._table.extent + 1) for array in self._store))
-        return Visits(rows + 1, read_only(np.ascontiguousarray(batch.times[start : start + len(rows)])))
+        part = slice(start, start + len(rows))
+        roles = np.zeros(len(rows), np.uint8) if batch.roles is None else batch.roles[part].copy()
+        return Visits(rows + 1, read_only(np.ascontiguousarray(batch.times[part])), roles)
 
     def advance(self, visits: Visits, rows: Ints, sampled: Longs, born: Longs, now: int) -> Contexts:
         """Add events to their sessions, and return what came before each."""
-        out = Contexts(np.full((len(rows), self._window), -1, np.int32), np.empty((len(sampled), HISTORY), np.int32))
-        _advance(self._store, visits, rows, sampled, born, now, self.evicted_at, self._gap, out)
+        windows, histories = (
+            np.full((len(rows), self._window), -1, np.int32),
+            np.empty((len(sampled), HISTORY), np.int32),
+        )
+        out = Contexts(windows, histories, np.empty(len(rows), np.int64))
+        _advance(self._store, visits, rows, sampled, born, now, self.evicted_at, self._gap, self._is_ordered, out)
         return out
 
     def sentences(self, visits: Visits, rows: Ints, born: Longs, now: int) -> Ints:
@@ -188,6 +224,11 @@ class Sessions:
         A session has its latest events from before, each as `BREAK - 1 - row`, then its new rows, then `BREAK`.
         """
         return _sentences(self._store, visits, rows, born, now, self.evicted_at, self._gap)
+
+    def cut_at(self, rows: Ints) -> None:
+        """Drop these rows, and what came before them, from every session now."""
+        recents = self._store.recents[: self._table.extent + 1]
+        recents[np.logical_or.accumulate(np.isin(recents, rows), axis=1)] = -1
 
     def count_open(self) -> int:
         """The sessions that an event could still continue, if it had the median time of the latest ones."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from w2v_stream.errors import InputError
 
@@ -17,6 +17,10 @@ _WORD2VEC = {
     "sample": 1e-3,
     "epochs": 5,
 }
+_RECOMMENDER_ONLY = (
+    *("predict_every", "ordered", "conversion_weight", "global_context", "market_negatives"),
+    *("cold_start", "comparable", "item_type", "user_type"),
+)
 
 
 class ModelSettings(BaseModel):
@@ -48,8 +52,30 @@ class ModelSettings(BaseModel):
     """word2vec only: share of all events above which an item's are thinned out; 0 keeps them all."""
     epochs: int = Field(default=1, ge=1, le=10_000)
     """word2vec only: passes over each corpus, or over each batch of a stream."""
+    ordered: bool = True
+    """Whether the order of a session's events means anything. Turn it off for baskets."""
+    conversion_weight: float = Field(default=2, ge=1, le=100)
+    """Weight of a session in which views led to a conversion."""
+    global_context: bool = True
+    """Pair a converted item with every view of its session."""
+    market: str = "market"
+    """The attribute that names an item's market."""
+    market_negatives: int = Field(default=4, ge=0, le=256)
+    """Further noise items from the item's own market."""
+    cold_start: bool = True
+    """Give an item with attributes and no events the mean vector of comparable items."""
+    comparable: tuple[str, ...] | None = None
+    """The attributes that make items comparable, the most telling first. By default they are recognised."""
+    item_type: tuple[str, ...] = ()
+    """The attributes that make up an item's type, which is learnt from each user's conversions."""
+    user_type: tuple[str, ...] = ()
+    """The attributes that make up a user's type."""
+    buckets: dict[str, tuple[float, ...]] = {}
+    """For numeric attributes, the edges between their buckets."""
     max_items: int = Field(default=2_000_000, ge=2, le=2**30)
     """Most items held; past it, the coldest are evicted."""
+    max_users: int = Field(default=2_000_000, ge=1, le=2**30)
+    """Most users whose attributes are held, and whose sequences of conversions are."""
     max_sessions: int = Field(default=1_000_000, ge=1, le=2**30)
     """Most sessions held; past it, those idle longest are closed."""
     session_gap_minutes: float = Field(default=30, gt=0, le=1e9)
@@ -58,6 +84,11 @@ class ModelSettings(BaseModel):
     """Threads that learn. Only one gives the same bits on every run."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seed of everything random."""
+
+    @field_validator("buckets")
+    @classmethod
+    def _sort_edges(cls, buckets: dict[str, tuple[float, ...]]) -> dict[str, tuple[float, ...]]:
+        return {name: tuple(sorted(set(edges))) for name, edges in buckets.items()}
 
     @model_validator(mode="after")
     def _resolve_defaults(self) -> Self:
@@ -70,7 +101,7 @@ class ModelSettings(BaseModel):
         if self.preset == "recommender":
             unused = dict.fromkeys(("architecture", "objective", "sample", "epochs"), "needs preset 'word2vec'")
         else:
-            unused = {"predict_every": "needs preset 'recommender'"}
+            unused = dict.fromkeys(_RECOMMENDER_ONLY, "needs preset 'recommender'")
             if self.objective != "negative":
                 unused |= dict.fromkeys(
                     ("negatives", "noise_exponent"), f"has no use with objective {self.objective!r}"
@@ -79,6 +110,10 @@ class ModelSettings(BaseModel):
         for name, why in unused.items():
             if getattr(self, name) != defaults[name]:
                 raise InputError(f"bad setting {name!r}: {getattr(self, name)!r} {why}")
+        if self.user_type and not self.item_type:
+            raise InputError(
+                "bad setting 'user_type': users' types are learnt with items' types, so set 'item_type' too"
+            )
         if self.objective == "negative" and not self.negatives:
             raise InputError("bad setting 'negatives': objective 'negative' needs at least 1")
 

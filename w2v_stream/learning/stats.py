@@ -9,6 +9,8 @@ class Stats:
     """Counts since the model was created, and recent means. A mean is NaN until there is something to average."""
 
     events: int
+    revision: int
+    """Rises whenever the model changes, by events or by attributes."""
     items: int
     evicted_items: int
     open_sessions: int

@@ -89,7 +89,9 @@ def _fade(entry: Records, buckets: Records) -> None:
 
 
 @kernel
-def _count(directory: Records, buckets: Records, used: int, rows: Ints, windows: Ints) -> tuple[int, int]:
+def _count(
+    directory: Records, buckets: Records, used: int, rows: Ints, windows: Ints, is_ordered: bool
+) -> tuple[int, int]:
     """Count events while the pool has room; return how many, and its new `used`."""
     last = len(rows) - 1
     for at, row in enumerate(rows):
@@ -110,11 +112,11 @@ def _count(directory: Records, buckets: Records, used: int, rows: Ints, windows:
             if earlier < 0:
                 break
             index, place, used = _link(directory[earlier], buckets, used, row)
-            buckets[index]["next"][place] += back == 0
+            buckets[index]["next"][place] += (back == 0) & is_ordered
             buckets[index]["after"][place] += weight
             if earlier != row:
                 index, place, used = _link(directory[row], buckets, used, earlier)
-                buckets[index]["before"][place] += weight
+                (buckets[index]["before"] if is_ordered else buckets[index]["after"])[place] += weight
     return len(rows), used
 
 
@@ -138,7 +140,10 @@ def _unlink(buckets: Records, is_gone: Mask) -> None:
 
 
 class Transitions:
-    def __init__(self) -> None:
+    """Where sessions have no order, each item of a pair counts as coming after the other."""
+
+    def __init__(self, is_ordered: bool = True) -> None:
+        self._is_ordered = is_ordered
         # One attribute, so that a thread that reads while another repacks gets a matching pair.
         self.links = np.zeros(0, DIRECTORY), np.zeros(0, BUCKET)
         self._used = self._extent = 0
@@ -147,7 +152,7 @@ class Transitions:
         self.links, self._extent = (with_room(self.links[0], extent), self.links[1]), extent
 
     def count(self, rows: Ints, windows: Ints) -> None:
-        done, self._used = _count(*self.links, self._used, rows, windows)
+        done, self._used = _count(*self.links, self._used, rows, windows, self._is_ordered)
         if done < len(rows):
             self._used = self._size()
             self.links = self.packed(spare=4 * self._used + 64 * MOST_BUCKETS * windows.shape[1])

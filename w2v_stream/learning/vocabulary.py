@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from w2v_stream.errors import InputError
+from w2v_stream.events.batch import Role
 from w2v_stream.native.arrays import (
     Arrays,
     Floats,
@@ -12,6 +13,7 @@ from w2v_stream.native.arrays import (
     Longs,
     Mask,
     Records,
+    Tags,
     from_bytes,
     prefixed,
     to_bytes,
@@ -20,26 +22,38 @@ from w2v_stream.native.arrays import (
 )
 from w2v_stream.native.arrow import buffers_of, from_stored, strings, to_arrow, to_stored
 from w2v_stream.native.hashing import fingerprints
-from w2v_stream.native.jit import kernel
+from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.keytable import KeyTable
 from w2v_stream.native.lanes import prefetch, store
 from w2v_stream.retrieval.search import best
 from w2v_stream.retrieval.signals import COUNTS, HALF_LIVES, counts_at, heat
+from w2v_stream.retrieval.tokens import Kind, token_keys
 
 TRENDING = 40
 _FREE = np.iinfo(np.int64).max  # the `born` of a row without an item
-_GIVEN = -1  # the `born` of an item that the model started from
+
+
+@piece
+def _tally(counts: Records, row: int, now: int) -> None:
+    store(counts, row, counts_at(counts, row, now) + 1)
+    counts[row]["stamp"] = now
+    counts[row]["total"] += 1
 
 
 @kernel
-def _count(counts: Records, served: Mask, trending: Ints, rows: Ints, now: int, min_count: int) -> Ints:
+def _count_tokens(counts: Records, rows: Ints, now: int) -> None:
+    for row in rows:
+        _tally(counts, row, now)
+
+
+@kernel
+def _count(counts: Records, served: Mask, trending: Ints, rows: Ints, roles: Tags, now: int, min_count: int) -> Ints:
     """Count events, and return the rows that are trending now: they were before, or were just counted."""
     for at, row in enumerate(rows):
         prefetch(counts, rows[min(at + 16, len(rows) - 1)])
-        store(counts, row, counts_at(counts, row, now + at + 1) + 1)
-        counts[row]["stamp"] = now + at + 1
-        counts[row]["total"] += 1
-        served[row] |= counts[row]["total"] >= min_count
+        if roles[at] != Role.REJECTION:
+            _tally(counts, row, now + at + 1)
+            served[row] |= (counts[row]["total"] >= min_count) & (roles[at] != Role.QUERY)
 
     contenders, size = np.empty(len(trending) + len(rows), np.int32), 0
     for row in trending:
@@ -62,20 +76,29 @@ class Vocabulary:
         self._min_count = min_count
         self.counts = np.zeros(0, COUNTS)
         self.served = np.zeros(0, np.bool_)
+        self.kinds = np.zeros(0, np.uint8)
+        self._given = np.zeros(0, np.bool_)  # served whatever its count: it came with a vector, or from the catalogue
         self.born = np.zeros(0, np.int64)  # the number of the event that brought the row's item
         self.trending = np.zeros(0, np.int32)
         self.evicted = 0
         self._texts = _Texts(strings([]))
 
-    def admit(self, ids: pa.LargeStringArray, keys: Keys, now: int) -> Ints:
-        """The ids' rows, as far as there is room for the new ones."""
-        rows, firsts = self.table.assign(keys)
+    def admit(self, ids: pa.LargeStringArray, now: int, kinds: Tags | None = None) -> Ints:
+        """The rows of the ids, which are items unless `kinds` differs, as far as there is room for the new ones."""
+        keys = fingerprints(ids)
+        rows, firsts = self.table.assign(keys if kinds is None else token_keys(keys, kinds))
         if len(firsts):
-            arrays = self.counts, self.served, self.born
-            self.counts, self.served, self.born = (with_room(array, self.table.extent) for array in arrays)
-            self._texts.set(rows[firsts], ids.take(to_arrow(firsts)))
-            self.born[rows[firsts]] = now + firsts
+            for name in ("counts", "served", "kinds", "_given", "born"):
+                setattr(self, name, with_room(getattr(self, name), self.table.extent))
+            new = rows[firsts]
+            self._texts.set(new, ids.take(to_arrow(firsts)))
+            self.born[new], self.kinds[new] = now + firsts, Kind.ITEM if kinds is None else kinds[firsts]
         return rows
+
+    def give(self, rows: Ints, now: int) -> None:
+        """Serve these rows from now on, with or without events."""
+        self._given[rows] = self.served[rows] = True
+        self.born[rows] = np.minimum(self.born[rows], now)
 
     def start_from(self, ids: pa.LargeStringArray, totals: Longs) -> None:
         """Fill an empty vocabulary, as if a steady stream had given these totals, and each item at least once."""
@@ -86,9 +109,10 @@ class Vocabulary:
         keys = fingerprints(ids)
         if len(again := np.flatnonzero(KeyTable(len(keys)).assign(keys)[0] != np.arange(len(keys)))):
             raise InputError(f"{ids[again[0]].as_py()!r} has two vectors")
-        rows, seen = self.admit(ids, keys, 0), np.maximum(totals, 1.0)
+        rows, seen = self.admit(ids, 0), np.maximum(totals, 1.0)
         self.counts["lanes"][rows] = np.outer(seen, np.minimum(HALF_LIVES / np.log(2) / seen.sum(), 1))
-        self.counts["total"][rows], self.served[rows], self.born[rows] = totals, True, _GIVEN
+        self.counts["total"][rows] = totals
+        self.give(rows, 0)
         self.trending = best(heat(self.counts, rows, 0), TRENDING)
 
     def served_after(self, keys: Keys, events: Longs) -> int:
@@ -99,8 +123,12 @@ class Vocabulary:
         promoted = np.count_nonzero(~self.served[known] & (totals >= self._min_count))
         return int(np.count_nonzero(self.served) + promoted + np.count_nonzero(events[rows < 0] >= self._min_count))
 
-    def count(self, rows: Ints, now: int) -> None:
-        self.trending = _count(self.counts, self.served, self.trending, rows, now, self._min_count)
+    def count(self, rows: Ints, roles: Tags, now: int) -> None:
+        """Count the events from number `now` on. A rejection is no sign of interest, and counts for nothing."""
+        self.trending = _count(self.counts, self.served, self.trending, rows, roles, now, self._min_count)
+
+    def count_tokens(self, rows: Ints, now: int) -> None:
+        _count_tokens(self.counts, rows, now)
 
     def log_counts(self, now: int) -> Floats:
         """log2 of each row's slowest-decaying count, -inf for a free row. Logarithms keep long-quiet items in order."""
@@ -110,26 +138,45 @@ class Vocabulary:
         return logs
 
     def evict(self, now: int) -> Ints:
-        """Free the coldest rows, and return them."""
-        rows = self.table.release_lowest(self.log_counts(now))
-        self.counts[rows], self.served[rows], self.born[rows] = 0, False, _FREE
-        self._texts.set(rows, strings([""] * len(rows)))
-        self.trending = self.trending[self.served[self.trending]]
+        """Free the coldest rows, and return them. An item that waits for its first event counts as having had it."""
+        logs = self.log_counts(now)
+        waiting = np.flatnonzero(logs == -np.inf)
+        logs[waiting] = (self.born[waiting] - now) / HALF_LIVES[-1]
+        rows = self.table.release_lowest(logs)
+        self._clear(rows)
         self.evicted += len(rows)
         return rows
+
+    def remove(self, keys: Keys) -> Ints:
+        """Free the rows of those items that have one, and return them."""
+        rows = np.unique(self.table.find(keys))
+        self.table.release(rows := rows[rows >= 0])
+        self._clear(rows)
+        return rows
+
+    def _clear(self, rows: Ints) -> None:
+        self.counts[rows], self.served[rows], self._given[rows], self.born[rows] = 0, False, False, _FREE
+        self._texts.set(rows, strings([""] * len(rows)))
+        self.trending = self.trending[self.served[self.trending]]
 
     def ids(self) -> pa.LargeStringArray:
         """Each row's id; empty for a free row."""
         return self._texts.all()
 
+    def count_items(self) -> int:
+        return int(np.count_nonzero((self.table.keys != 0) & (self.kinds[: self.table.extent] == Kind.ITEM)))
+
     def totals(self) -> dict[str, int]:
-        totals = self.counts["total"][: self.table.extent].tolist()
+        extent = self.table.extent
+        totals = (self.counts["total"][:extent] * (self.kinds[:extent] == Kind.ITEM)).tolist()
         return {id_: total for id_, total in zip(self.ids().to_pylist(), totals, strict=True) if total}
 
     def arrays(self) -> Arrays:
         return prefixed("ids", to_stored(self.ids())) | {
             "counts": to_bytes(self.counts[: self.table.extent]),
             "born": self.born[: self.table.extent],
+            "kinds": self.kinds[: self.table.extent],
+            "given": self._given[: self.table.extent],
             "trending": self.trending,
             "evicted": np.array([self.evicted]),
         }
@@ -139,9 +186,10 @@ class Vocabulary:
         if len(ids) > self.table.limit:
             raise InputError(f"max_items is {self.table.limit}, but the stored model has rows for {len(ids)} items")
         self.counts, self.born = from_bytes(arrays["counts"], COUNTS), arrays["born"].copy()
-        self.served = (self.counts["total"] >= self._min_count) | (self.born == _GIVEN)
+        self.kinds, self._given = arrays["kinds"].copy(), arrays["given"].copy()
+        self.served = ((self.counts["total"] >= self._min_count) & (self.kinds == Kind.ITEM)) | self._given
         self.trending, self.evicted = arrays["trending"].copy(), int(arrays["evicted"][0])
-        self.table = KeyTable(self.table.limit, np.where(self.born == _FREE, np.uint64(0), fingerprints(ids)))
+        self.table = KeyTable(self.table.limit, token_keys(fingerprints(ids), self.kinds) * (self.born != _FREE))
         self._texts = _Texts(ids)
 
 
@@ -154,7 +202,7 @@ class _Texts:
         self._pending = 0
 
     def set(self, rows: Ints, texts: pa.LargeStringArray) -> None:
-        self._changes.append((rows, texts))
+        self._changes += [(rows, texts)] if len(rows) else []
         self._pending += len(rows) + 64  # a small change still takes memory
         if self._pending > max(100_000, len(self._texts)):
             self.all()

@@ -124,8 +124,11 @@ class KeyTable:
         count = max(1, self.extent // 16)
         cut = np.partition(priorities, count - 1)[count - 1]
         lower = np.flatnonzero(priorities < cut)
-        rows = np.sort(np.concatenate([lower, np.flatnonzero(priorities == cut)[: count - len(lower)]]))
+        self.release(np.concatenate([lower, np.flatnonzero(priorities == cut)[: count - len(lower)]]).astype(np.int32))
+        return self._released
+
+    def release(self, rows: Ints) -> None:
+        """Free distinct rows that are in use."""
         _remove(self._slots, self._keys[rows])
         self._keys[rows] = 0
-        self._released = rows.astype(np.int32)
-        return self._released
+        self._released = np.sort(np.concatenate([self._released, rows]))

@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from w2v_stream.errors import InputError, UnknownItemError
 from w2v_stream.native.arrays import (
@@ -16,18 +15,17 @@ from w2v_stream.native.arrays import (
     Longs,
     Records,
     from_bytes,
-    prefixed,
     read_only,
     to_bytes,
-    under,
 )
-from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
+from w2v_stream.native.arrow import buffers_of, to_arrow
 from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
 from w2v_stream.native.keytable import find_rows, index_of
 from w2v_stream.native.lanes import as_rows, padded_copy
 from w2v_stream.retrieval.candidates import candidates
 from w2v_stream.retrieval.evidence import HISTORY, gather
 from w2v_stream.retrieval.features import SIGNALS, describe, session_vectors
+from w2v_stream.retrieval.items import Items
 from w2v_stream.retrieval.ranker import score
 from w2v_stream.retrieval.search import best, nearest
 from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, heat
@@ -41,10 +39,8 @@ _LINKED, _NEAREST = 150, 40  # candidates from each source, or k if that is more
 class Snapshot:
     """An immutable model, safe to share between threads. Results are pairs of (id, score), best first."""
 
-    def __init__(
-        self, ids: pa.LargeStringArray, dim: int, signals: Signals, weights: Floats, learnt: Learnt | None = None
-    ) -> None:
-        self._learnt = learnt
+    def __init__(self, items: Items, dim: int, signals: Signals, weights: Floats, learnt: Learnt | None = None) -> None:
+        self._items, self._learnt, ids = items, learnt, items.ids
         self._ids, self._dim, self._signals, self._weights = ids, dim, signals, as_rows(weights)
         self._offsets, text = buffers_of(ids)
         self._text = text.data
@@ -156,7 +152,7 @@ class Snapshot:
 
     def arrays(self) -> Arrays:
         signals = self._signals
-        return prefixed("ids", to_stored(self._ids)) | {
+        return self._items.arrays() | {
             "events": np.array([signals.now]),
             "vectors": self._matrix,
             "served": signals.served,
@@ -181,7 +177,7 @@ class Snapshot:
             arrays["trending"].copy(),
             int(arrays["events"][0]),
         )
-        return cls(from_stored(under("ids", arrays)), vectors.shape[1], signals, arrays["weights"].copy(), learnt)
+        return cls(Items.from_arrays(arrays), vectors.shape[1], signals, arrays["weights"].copy(), learnt)
 
     @property
     def _matrix(self) -> Floats:

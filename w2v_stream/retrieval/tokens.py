@@ -24,7 +24,7 @@ _SALTS = np.array([0, 0xA0761D6478BD642F, 0xE7037ED1A0B428DB, 0x8EBC6AF09C88C6E3
 
 def token_keys(fingerprints: Keys, kinds: Kinds | Kind) -> Keys:
     """The keys under which texts of these kinds are found. An item's is its fingerprint."""
-    return fingerprints ^ _SALTS[kinds]  # type: ignore[no-any-return]
+    return fingerprints ^ _SALTS[kinds]
 
 
 def plain_queries(texts: pa.LargeStringArray) -> pa.LargeStringArray:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from w2v_stream.learning.noise import Noise, draws
+from w2v_stream.learning.alias import draws
+from w2v_stream.learning.noise import Noise
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.word2vec.step import Targets
 from w2v_stream.native.arrays import Arrays, Doubles, Floats, Ints, prefixed, under, with_room

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from w2v_stream.events.batch import Batch
+from w2v_stream.events.batch import Batch, Events, Role
 from w2v_stream.learning.preset import Part, Preset
 from w2v_stream.learning.sessions import BREAK
 from w2v_stream.learning.settings import ModelSettings
@@ -22,7 +22,6 @@ from w2v_stream.learning.word2vec.step import train
 from w2v_stream.learning.word2vec.tree import Tree
 from w2v_stream.learning.word2vec.windows import examples_in
 from w2v_stream.native.arrays import Arrays, Doubles, Floats, Ints, to_bytes
-from w2v_stream.native.arrow import to_arrow
 from w2v_stream.native.lanes import as_rows
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.retrieval.textbook import WEIGHTS, Learnt, unlinked_signals
@@ -41,6 +40,8 @@ class Word2Vec(Preset):
         self._waiting = Waiting(settings, self.vocabulary)
 
     def add(self, batch: Batch) -> None:
+        if isinstance(batch, Events) and batch.roles is not None:  # the textbook has no rejections and no queries
+            batch = batch[(batch.roles == Role.VIEW) | (batch.roles == Role.CONVERSION)]
         if is_limited(self.settings):
             self._waiting.add(batch)
         else:
@@ -82,7 +83,7 @@ class Word2Vec(Preset):
         self._check_finite(vectors, outputs)
         trending = np.searchsorted(rows, vocabulary.trending).astype(np.int32)
         signals = unlinked_signals(vectors, to_bytes(vocabulary.counts).take(rows, axis=0), trending, self.events)
-        return Snapshot(vocabulary.ids().take(to_arrow(rows)), dim, signals, WEIGHTS, Learnt(vectors[:, :dim], outputs))
+        return Snapshot(self._describe(rows), dim, signals, WEIGHTS, Learnt(vectors[:, :dim], outputs))
 
     def stats(self) -> dict[str, Any]:
         return self.objective.stats()
@@ -100,7 +101,7 @@ class Word2Vec(Preset):
         visits, rows = self._look_up(batch, start, stop)
         if len(rows):
             self._corpus.add(self.sessions.sentences(visits, rows, vocabulary.born, now), now, now + len(rows))
-            vocabulary.count(rows, now)
+            vocabulary.count(rows, visits.roles, now)
             self._enlist(rows)
         return len(rows)
 
