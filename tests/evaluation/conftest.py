@@ -10,7 +10,7 @@ from w2v_stream.events.tables import batches_of
 @pytest.fixture(scope="session")
 def log_of():
     """Builds a log from a table, or from its columns."""
-    return lambda columns, gap=30: Log(batches_of(pa.table(columns), Mapping()), gap)
+    return lambda columns, gap=30, catalogue=None: Log(batches_of(pa.table(columns), Mapping()), gap, catalogue)
 
 
 @pytest.fixture(scope="session")

@@ -57,9 +57,10 @@ def test_the_report_stands_alone_and_shows_the_printed_figures(file, tmp_path, c
 
 
 def test_tuning_prints_a_config_that_loads(file, tmp_path, capsys):
-    main(["evaluate", file, *QUICK, "--tune", "--tune-seconds", "0.001", "--session-gap-minutes", "45"])
+    (start := tmp_path / "start.toml").write_text("[model]\nsession_gap_minutes = 45\nbuckets.price = [50, 100]\n")
+    main(["evaluate", file, *QUICK, "--tune", "--tune-seconds", "0.001", "--config", str(start)])
     (config := tmp_path / "tuned.toml").write_text(capsys.readouterr().out, encoding="utf-8")
-    assert load_settings(config) == load_settings(model={"session_gap_minutes": 45})
+    assert load_settings(config) == load_settings(start)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def evaluate(
     files: list[Path],
     /,
     *,
+    items: Path | None = None,
     report: Path | None = None,
     no_gensim: bool = False,
     tune: bool = False,
@@ -37,6 +38,7 @@ def evaluate(
 
     Args:
         files: CSV, JSON Lines or Parquet files, replayed as one log in time order.
+        items: A file of the items' attributes, to learn with. With markets, converted items are ranked in them.
         report: Also write an HTML page with charts to this file.
         no_gensim: Leave out the gensim baseline, the slowest part.
         tune: Search for better model settings instead, and print them as a config.
@@ -44,6 +46,7 @@ def evaluate(
     """
     from w2v_stream.evaluation import summary, tuning
     from w2v_stream.evaluation.log import Log
+    from w2v_stream.events.change_files import read_changes
 
     settings, replay = load_settings(config, columns=given(columns), model=given(model)), replay or ReplaySettings()
     if report and tune:
@@ -54,7 +57,8 @@ def evaluate(
 
     result: Summary | Tuning
     with progress_bars() as bars:
-        log = Log(read_events(files, settings.columns, bars).batches(), settings.model.session_gap_minutes)
+        catalogue = read_changes(items, settings.columns) if items else None
+        log = Log(read_events(files, settings.columns, bars).batches(), settings.model.session_gap_minutes, catalogue)
         if tune:
             bars.add_task("Tuning", total=None)
             result = tuning.tune(log, settings.model, replay, tune_seconds)
@@ -82,6 +86,10 @@ def _print_summary(summary: "Summary", k: int) -> None:
         cells = map(_cell, (scores.recall, scores.mrr, scores.ndcg, scores.coverage))
         rows.append([name, *cells, _cell(scores.recall_gap, "+.3f") if place else ""])
     print_table(rows)
+    if groups := summary.conversion_rank:
+        print("\nMean rank of the converted item in its market (lower is better; its own views are left out)\n")
+        rows = [[g.label, f"{g.conversions:,}", *(_cell(rank, ".1f") for rank in g.rank.values())] for g in groups]
+        print_table([["Clicks before", "Conversions", *(f"By {order}" for order in groups[0].rank)], *rows])
     print("\n± gives a 95% confidence interval.", *summary.notes, sep="\n")
 
 

@@ -1,32 +1,41 @@
 """A whole log in memory, with its items numbered and its sessions split."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from w2v_stream.events.batch import NO_TIME, Events
-from w2v_stream.native.arrays import Ints, Mask
+from w2v_stream.events.changes import Changes
+from w2v_stream.events.roles import roles_or_views, shows_interest
+from w2v_stream.native.arrays import Ints, Longs, Mask
+from w2v_stream.native.arrow import EMPTY
 
 
 class Log:
-    """Events in stream order. An event's position is its place in that order.
+    """Views and conversions in stream order. An event's position is its place in that order.
 
+    Rejections and queries have no position, so nobody is asked for them. The model gets them through `events`.
     Items are numbered as they first appear, so no number depends on a later event.
     """
 
-    def __init__(self, batches: Iterable[Events], session_gap_minutes: float) -> None:
-        batches = list(batches)
-        self._items = pa.chunked_array([batch.items for batch in batches], pa.large_string()).combine_chunks()
-        self._keys = pa.chunked_array([batch.sessions for batch in batches], pa.large_string()).combine_chunks()
-        self.times = np.concatenate([np.empty(0, np.int64), *(batch.times for batch in batches)])
+    def __init__(self, batches: Iterable[Events], session_gap_minutes: float, catalogue: Changes | None = None) -> None:
+        self._stream = _joined(list(batches))
+        kept = shows_interest(roles_or_views(self._stream))
+        events = self._stream if kept.all() else self._stream[kept]
+        self._starts = np.r_[0, np.flatnonzero(kept)[1:], len(kept)]  # each position's place in the whole stream
+        self.times, self.roles = events.times, roles_or_views(events)
+        if catalogue is not None and "hidden" in catalogue.attributes.column_names:  # it tells of today, not of then
+            catalogue = replace(catalogue, attributes=catalogue.attributes.drop_columns("hidden"))
+        self.catalogue = catalogue
 
-        encoded = self._items.dictionary_encode()
+        encoded = events.items.dictionary_encode()
         self.items: Ints = encoded.indices.to_numpy()
         self.ids: list[str] = encoded.dictionary.to_pylist()
         self.number_of = {item: number for number, item in enumerate(self.ids)}
 
-        keys = self._keys.dictionary_encode().indices.to_numpy()
+        keys = events.sessions.dictionary_encode().indices.to_numpy()
         self.by_session = np.argsort(keys, kind="stable")  # positions, session after session
         keys, times = keys[self.by_session], self.times[self.by_session]
         opens = np.ones(len(self), bool)
@@ -42,12 +51,17 @@ class Log:
         return len(self.items)
 
     def events(self, start: int, end: int) -> Events:
-        return Events(self._items[start:end], self._keys[start:end], self.times[start:end])
+        """Those between two positions, each with the rejections and queries that follow it."""
+        return self._stream[self._starts[start] : self._starts[end]]
+
+    def positions_before(self, position: int, most: int) -> Longs:
+        """Of the last events before an event in its session, oldest first."""
+        count, place = min(most, self.depths[position]), self.places[position]
+        return self.by_session[place - count : place]
 
     def earlier_in_session(self, position: int, most: int) -> Ints:
-        """The numbers of the last items before an event in its session, oldest first."""
-        count, place = min(most, self.depths[position]), self.places[position]
-        return self.items[self.by_session[place - count : place]]
+        """The numbers of those events' items."""
+        return self.items[self.positions_before(position, most)]
 
     def is_repeat(self) -> Mask:
         """For each event, whether its session has met its item before."""
@@ -55,3 +69,16 @@ class Log:
         pairs = (self.sessions * len(self.ids) + self.items)[self.by_session]  # nearly sorted, so quick to sort
         repeats[self.by_session[np.unique(pairs, return_index=True)[1]]] = False
         return repeats
+
+
+def _joined(batches: list[Events]) -> Events:
+    def texts(parts: Iterable[pa.LargeStringArray]) -> pa.LargeStringArray:
+        return pa.chunked_array(list(parts), pa.large_string()).combine_chunks()
+
+    times = np.concatenate([np.empty(0, np.int64), *(batch.times for batch in batches)])
+    events = Events(texts(batch.items for batch in batches), texts(batch.sessions for batch in batches), times)
+    if any(batch.roles is not None for batch in batches):
+        events = replace(events, roles=np.concatenate(list(map(roles_or_views, batches))))
+    if any(batch.users is not None for batch in batches):
+        events = replace(events, users=texts(batch.users or pa.repeat(EMPTY, len(batch)) for batch in batches))
+    return events

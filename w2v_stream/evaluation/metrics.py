@@ -23,7 +23,7 @@ def case_scores(lists: Ints, targets: Ints) -> dict[str, np.ndarray]:
     return {"recall": hit * 1.0, "mrr": hit / rank, "ndcg": hit / np.log2(rank + 1)}
 
 
-def mean(scores: np.ndarray, sessions: Longs, steps: Longs, lowest: float = 0) -> Estimate:
+def mean(scores: np.ndarray, sessions: Longs, steps: Longs, lowest: float = 0, highest: float = 1) -> Estimate:
     """The mean over cases. Those of one session, or of one step, tend to hit or miss together.
 
     So the variance comes from each session's total, or from each step's if that gives more. Steps are evenly spaced,
@@ -32,7 +32,7 @@ def mean(scores: np.ndarray, sessions: Longs, steps: Longs, lowest: float = 0) -
     value = scores.mean()
     by_session, by_step = (_totals(scores - value, groups) for groups in (sessions, steps))
     variance = max(_spread(by_session), np.square(np.diff(by_step)).sum() / 2)
-    return _around(value, np.sqrt(variance) / len(scores), lowest)
+    return _around(value, np.sqrt(variance) / len(scores), lowest, highest)
 
 
 def coverage(lists: Ints, sessions: Longs, catalogue: int) -> Estimate:
@@ -54,5 +54,5 @@ def _spread(totals: np.ndarray) -> float:
     return float(len(totals) * totals.var(ddof=1))
 
 
-def _around(value: float, error: float, lowest: float) -> Estimate:
-    return Estimate(float(value), float(max(lowest, value - _Z * error)), float(min(1, value + _Z * error)))
+def _around(value: float, error: float, lowest: float, highest: float = 1) -> Estimate:
+    return Estimate(float(value), float(max(lowest, value - _Z * error)), float(min(highest, value + _Z * error)))

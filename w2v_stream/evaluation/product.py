@@ -12,18 +12,20 @@ class FullRecommender:
     name = "full recommender"
 
     def __init__(self, log: Log, settings: ModelSettings) -> None:
-        self._log, self._model = log, Model(settings)
+        self._log, self.model = log, Model(settings)
+        if log.catalogue is not None:
+            self.model.update_items(log.catalogue)
         self._snapshot: Snapshot | None = None
         self.losses: dict[int, float] = {}  # by the number of events learnt
 
     def learn(self, start: int, end: int) -> None:
         self._snapshot = None
-        self._model.learn(self._log.events(start, end))
-        self.losses[end] = self._model.stats().loss
+        self.model.learn(self._log.events(start, end))
+        self.losses[end] = self.model.stats().loss
 
     def snapshot(self) -> Snapshot:
         if self._snapshot is None:
-            self._snapshot = self._model.snapshot()
+            self._snapshot = self.model.snapshot()
         return self._snapshot
 
     def recommend(self, sessions: list[Session], k: int, repeats: bool) -> list[list[str]]:

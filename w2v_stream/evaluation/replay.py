@@ -23,8 +23,17 @@ class Recommender(Protocol):
         """At most k ids for each session, best first."""
 
 
-def replay(log: Log, plan: Plan, recommenders: Sequence[Recommender], progress: Progress = iter) -> dict[str, Ints]:
-    """Each recommender's lists: a row of item numbers a case, filled up with -1. They learn in the order given."""
+def replay(
+    log: Log,
+    plan: Plan,
+    recommenders: Sequence[Recommender],
+    progress: Progress = iter,
+    at_stop: Callable[[int], None] | None = None,
+) -> dict[str, Ints]:
+    """Each recommender's lists: a row of item numbers a case, filled up with -1. They learn in the order given.
+
+    An item that only the catalogue has is -1 too. `at_stop` is given each step, once all have learnt up to its stop.
+    """
     k, repeats = plan.settings.k, plan.settings.repeats
     lists = {recommender.name: np.full((len(plan.cases), k), -1, np.int32) for recommender in recommenders}
     learnt = 0
@@ -35,6 +44,8 @@ def replay(log: Log, plan: Plan, recommenders: Sequence[Recommender], progress: 
             recommender.learn(learnt, stop)
             if sessions:
                 for case, ids in zip(cases, recommender.recommend(sessions, k, repeats), strict=True):
-                    lists[recommender.name][case, : len(ids)] = [log.number_of[item] for item in ids]
+                    lists[recommender.name][case, : len(ids)] = [log.number_of.get(item, -1) for item in ids]
+        if at_stop:
+            at_stop(step)
         learnt = stop
     return lists

@@ -50,23 +50,29 @@ def tune(log: Log, start: ModelSettings, settings: ReplaySettings, seconds: floa
     check = plan_replay(log, settings, CHECK_FROM)
     first = {name: getattr(start, name) for name in CHOICES}
     choices = {name: sorted({*values, first[name]}) for name, values in CHOICES.items()}
-    tried: dict[ModelSettings, float] = {}
+    tried: dict[tuple[float, ...], float] = {}  # by the values of CHOICES
+
+    def with_values(values: tuple[float, ...]) -> ModelSettings:
+        return start.model_copy(update=dict(zip(CHOICES, values, strict=True)))
 
     def objective(trial: Any) -> float:
         # Places in the sorted choices, so that the sampler knows which values are neighbours.
-        picks = {name: values[trial.suggest_int(name, 0, len(values) - 1)] for name, values in choices.items()}
-        model = start.model_copy(update=picks)
-        if model not in tried:
-            tried[model] = float(_ndcg(log, search, model).mean())
-        return tried[model]
+        picks = tuple(values[trial.suggest_int(name, 0, len(values) - 1)] for name, values in choices.items())
+        if picks not in tried:
+            tried[picks] = float(_ndcg(log, search, with_values(picks)).mean())
+        return tried[picks]
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=5))
     study.enqueue_trial({name: values.index(first[name]) for name, values in choices.items()})
     study.optimize(objective, n_trials=200, timeout=seconds)
 
-    winner = max(tried, key=tried.__getitem__, default=start)
-    gains = np.zeros(len(check.cases)) if winner == start else _ndcg(log, check, winner) - _ndcg(log, check, start)
+    winner = with_values(max(tried, key=tried.__getitem__)) if tried else start
+    gains = (
+        np.zeros(len(check.cases))
+        if winner.model_dump() == start.model_dump()
+        else _ndcg(log, check, winner) - _ndcg(log, check, start)
+    )
     gain = mean(gains, check.sessions, check.steps, lowest=-1)
     improved = gain.low > 0
     config = _toml(winner if improved else start)
@@ -80,4 +86,8 @@ def _ndcg(log: Log, plan: Plan, model: ModelSettings) -> np.ndarray:
 
 def _toml(model: ModelSettings) -> str:
     values = model.model_dump(include=set(CHOICES)) | model.model_dump(exclude_defaults=True)
-    return "[model]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in values.items())
+    return "[model]\n" + "".join(f"{name} = {_toml_value(value)}\n" for name, value in values.items())
+
+
+def _toml_value(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "))  # a dict becomes an inline table
