@@ -6,6 +6,16 @@ from w2v_stream.learning.alias import COLUMN, alias_table
 from w2v_stream.learning.markets import Markets, markets_of
 from w2v_stream.native.arrays import Arrays, Floats, Ints, from_bytes, to_bytes
 
+# Nearly even, since more would push the listings that get booked out of their own market. Long-dead ones still fade.
+_MARKET_EXPONENT = 0.1
+
+
+def _powers(log_counts: Floats, exponent: float) -> Floats:
+    """In proportion to the counts raised to any power; 0 for a count of 0."""
+    is_counted = log_counts > -np.inf
+    logs = np.where(is_counted, log_counts, 0) * np.float32(exponent)
+    return np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=np.zeros_like(logs))
+
 
 def next_rebuild(now: int, rows: int) -> int:
     """Rebuilds come further apart as the catalogue grows, so that their cost per event stays the same."""
@@ -21,12 +31,10 @@ class Noise:
         self.rebuilds = 0
 
     def rebuild(self, log_counts: Floats, now: int, markets: Ints | None = None) -> None:
-        is_counted = log_counts > -np.inf
-        logs = np.where(is_counted, log_counts, 0) * np.float32(self._exponent)
-        weights = np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=np.zeros_like(logs))
-        self.table = alias_table(weights)
-        self.markets = self.markets if markets is None else markets_of(markets, weights)
-        self.due = next_rebuild(now, len(weights))
+        self.table = alias_table(_powers(log_counts, self._exponent))
+        if markets is not None:
+            self.markets = markets_of(markets, _powers(log_counts, _MARKET_EXPONENT))
+        self.due = next_rebuild(now, len(log_counts))
         self.rebuilds += 1
 
     def arrays(self) -> Arrays:
