@@ -27,7 +27,7 @@ GAPS = ("NA", "None")  # no value among numbers, but a country or a kind among t
 
 _ALIASES = {"latitude": "lat", "longitude": "lon", "lng": "lon"}
 # "007", "12E3" and numbers too long for a float are codes.
-_NUMBER = r"^-?((0|[1-9]\d{0,14})(\.\d+)?|\.\d+)([eE][+-]\d{1,2})?$"
+NUMBER = r"^-?((0|[1-9][0-9]{0,14})(\.[0-9]+)?|\.[0-9]+)([eE][+-][0-9]{1,2})?$"
 
 
 @lru_cache(maxsize=4 * MAX_ATTRIBUTES)
@@ -71,7 +71,7 @@ def numbers_of(column: pa.Array) -> Doubles:
     """The values that are numbers, and NaN for the rest."""
     numbers = np.full(len(column), np.nan)
     if column.type != pa.bool_():
-        found = to_numpy(pc.match_substring_regex(column, _NUMBER) if column.type == TEXT else column.is_valid())
+        found = to_numpy(pc.match_substring_regex(column, NUMBER) if column.type == TEXT else column.is_valid())
         numbers[found] = to_numpy(column.filter(to_arrow(found)).cast(pa.float64()))
     return numbers
 

@@ -43,7 +43,7 @@ def mean_of(snapshot, items):
 
 
 def token_vector(snapshot, text, kind):
-    (row,) = snapshot._items.token_rows([text], kind)
+    (row,) = snapshot._held([text], kind)
     assert row >= 0
     return snapshot._signals.vectors["lanes"][row]
 

@@ -22,6 +22,6 @@ def test_nearest_matches_numpy(count, k, seed):
     products = vectors @ vectors[0]
     expected = [row for row in np.argsort(-products) if served[row] and row not in hidden][:k]
 
-    rows, scores = nearest(as_rows(vectors), served, as_rows(vectors)[:1], k, hidden)
+    rows, scores = nearest(as_rows(vectors), np.flatnonzero(served).astype(np.int32), as_rows(vectors)[:1], k, hidden)
     assert rows.tolist() == expected
     np.testing.assert_allclose(scores, products[rows], atol=1e-4)

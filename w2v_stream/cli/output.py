@@ -25,16 +25,6 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_items(items: Sequence[dict[str, Any]], as_json: bool) -> None:
-    """Results, each with an `id`, a `score` and perhaps the `signals` behind it."""
-    if as_json:
-        print_json({"items": items})
-        return
-    rows = [{"score": item["score"], **item.get("signals", {})} for item in items]
-    lines = [[item["id"], *(f"{value:.3f}" for value in row.values())] for item, row in zip(items, rows, strict=True)]
-    print_table([["item", *rows[0]], *lines] if rows else [])
-
-
 def progress_bars() -> "Progress":
     """Bars on standard error if it is a terminal, which vanish at the end."""
     from rich.console import Console

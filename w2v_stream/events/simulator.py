@@ -33,6 +33,7 @@ CITIES = {
     "Rome": (41.90, 12.50), "Cape Town": (-33.92, 18.42), "Sydney": (-33.87, 151.21), "Mexico City": (19.43, -99.13),
     "Amsterdam": (52.37, 4.90), "Bangkok": (13.76, 100.50), "Vancouver": (49.28, -123.12), "Oslo": (59.91, 10.75),
 }  # fmt: skip
+SHOWN = ["item_id", "title", "market", "style", "room_type", "price", "lat", "lon"]  # what a site knows of a listing
 STYLES = {"loft": 120, "studio": 80, "cottage": 100, "villa": 220, "cabin": 90, "houseboat": 140}  # usual price
 ROOM_TYPES = {"entire place": 1.0, "private room": 0.5, "shared room": 0.25}  # share of that price
 ADJECTIVES = ("Sunny", "Quiet", "Cosy", "Bright", "Spacious", "Charming", "Airy", "Renovated", "Simple", "Elegant")

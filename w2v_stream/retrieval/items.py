@@ -8,11 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from w2v_stream.attributes import column_in, from_columns, table_of, to_columns, value_of
-from w2v_stream.native.arrays import Arrays, Ints, Records, prefixed, under
-from w2v_stream.native.arrow import buffers_of, from_stored, to_stored
-from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
-from w2v_stream.native.keytable import find_rows, index_of
-from w2v_stream.retrieval.tokens import Kind, Kinds, token_keys
+from w2v_stream.native.arrays import Arrays, Ints, Mask, prefixed, under
+from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
+from w2v_stream.retrieval.tokens import Kinds
 from w2v_stream.retrieval.types import Grouping, codes
 
 
@@ -37,13 +35,14 @@ class Items:
         spans = zip(self._offsets[rows].tolist(), self._offsets[1:][rows].tolist(), strict=True)
         return [str(self._text[start:stop], "utf-8") for start, stop in spans]
 
-    def token_rows(self, texts: list[str], kind: Kind) -> Ints:
-        """The rows of queries or of types, or -1."""
-        return find_rows(self._tokens, token_keys(fingerprints_of_few(texts), kind))
+    def attributes_of(self, rows: Ints) -> list[dict[str, Any]]:
+        """Row -1 has none."""
+        found = self.attributes.take(to_arrow(rows, valid=rows >= 0)).to_pylist() or [{}] * len(rows)
+        return [{name: value_of(value) for name, value in row.items() if value is not None} for row in found]
 
-    def attributes_of(self, row: int) -> dict[str, Any]:
-        values = ((name, column[row].as_py()) for name, column in self.columns.items() if row >= 0)
-        return {name: value_of(value) for name, value in values if value is not None}
+    @property
+    def is_free(self) -> Mask:
+        return np.diff(self._offsets) == 0  # type: ignore[no-any-return]
 
     @cached_property
     def markets(self) -> Ints:
@@ -64,8 +63,3 @@ class Items:
         return cls(
             ids, arrays["kinds"].copy(), attributes, msgspec.json.decode(bytes(arrays["grouping"]), type=Grouping)
         )
-
-    @cached_property
-    def _tokens(self) -> Records:
-        rows = len(np.trim_zeros(self.kinds, "b"))
-        return index_of(token_keys(fingerprints(self.ids[:rows]), self.kinds[:rows]) * (self.kinds[:rows] != Kind.ITEM))

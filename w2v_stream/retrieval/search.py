@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from w2v_stream.native.arrays import Floats, Ints, Mask, Records
+from w2v_stream.native.arrays import Floats, Ints, Records
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.lanes import load
 from w2v_stream.native.maths import dot
@@ -73,13 +73,13 @@ def is_among(row: int, ascending: Ints) -> bool:
 
 
 @kernel
-def nearest(vectors: Records, served: Mask, query: Records, k: int, hidden: Ints) -> tuple[Ints, Floats]:
-    """The k served rows with the highest dot product with `query[0]`, best first. `hidden` is ascending."""
+def nearest(vectors: Records, among: Ints, query: Records, k: int, hidden: Ints) -> tuple[Ints, Floats]:
+    """The k of `among` with the highest dot product with `query[0]`, best first. `hidden` is ascending."""
     rows, scores = _empty_heap(k)
     target = load(query, 0)
-    for row in range(len(served)):
+    for row in among:
         score = dot(target, load(vectors, row))
-        if score > scores[0] and served[row] and not is_among(row, hidden):
+        if score > scores[0] and not is_among(row, hidden):
             _replace_worst(rows, scores, k, row, score)
     found = _sort_heap(rows, scores)
     return rows[:found], scores[:found]

@@ -1,56 +1,43 @@
 """A model at one moment, ready to answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
-from w2v_stream.errors import InputError, UnknownItemError
-from w2v_stream.native.arrays import (
-    Arrays,
-    Floats,
-    Ints,
-    Longs,
-    Records,
-    from_bytes,
-    read_only,
-    to_bytes,
-)
-from w2v_stream.native.arrow import buffers_of, to_arrow
-from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
-from w2v_stream.native.keytable import find_rows, index_of
+from w2v_stream.native.arrays import Arrays, Floats, Ints, from_bytes, to_bytes
+from w2v_stream.native.arrow import to_arrow
 from w2v_stream.native.lanes import as_rows, padded_copy
+from w2v_stream.retrieval import affinity
+from w2v_stream.retrieval.asking import Id, id_texts
 from w2v_stream.retrieval.candidates import candidates
 from w2v_stream.retrieval.evidence import HISTORY, gather
 from w2v_stream.retrieval.features import SIGNALS, describe, session_vectors
+from w2v_stream.retrieval.filters import Filters
 from w2v_stream.retrieval.items import Items
 from w2v_stream.retrieval.ranker import score
 from w2v_stream.retrieval.search import best, nearest
 from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, heat
+from w2v_stream.retrieval.space import Results, Space
 from w2v_stream.retrieval.textbook import Learnt, unit_rows
+from w2v_stream.retrieval.tokens import Kind
+from w2v_stream.retrieval.types import type_names
 
-Id = str | int
-Results = list[tuple[str, float]]
 _LINKED, _NEAREST = 150, 40  # candidates from each source, or k if that is more
+_MOST_LINKED = 4000  # a filter drops links after they are chosen, so more are chosen
+_FEW = 300  # where no more items qualify, all are scored
 
 
-class Snapshot:
-    """An immutable model, safe to share between threads. Results are pairs of (id, score), best first."""
+class Snapshot(Space):
+    """An immutable model, safe to share between threads. Results are pairs of (id, score), best first.
+
+    Each query takes the `Filters` `where`, `allow` and `deny`, and gives k results whenever k items qualify.
+    """
 
     def __init__(self, items: Items, dim: int, signals: Signals, weights: Floats, learnt: Learnt | None = None) -> None:
-        self._items, self._learnt, ids = items, learnt, items.ids
-        self._ids, self._dim, self._signals, self._weights = ids, dim, signals, as_rows(weights)
-        self._offsets, text = buffers_of(ids)
-        self._text = text.data
-        self._served = np.flatnonzero(signals.served).astype(np.int32)
-
-    def __len__(self) -> int:
-        return len(self._served)
-
-    def __contains__(self, item: Id) -> bool:
-        return bool(self._rows([item])[0] >= 0)
+        super().__init__(items, dim, signals, learnt)
+        self._weights = as_rows(weights)
 
     def __repr__(self) -> str:
         return f"<Snapshot of {len(self):,} items after {self.events:,} events>"
@@ -60,76 +47,40 @@ class Snapshot:
         """How many events the model had learnt."""
         return self._signals.now
 
-    @cached_property
-    def ids(self) -> list[str]:
-        return self._ids.take(to_arrow(self._served)).to_pylist()  # type: ignore[no-any-return]
-
-    @cached_property
-    def vectors(self) -> Floats:
-        """One row for each of `ids`; read-only. The recommender's have unit length, and word2vec's are as learnt."""
-        return read_only(self._matrix if len(self) == len(self._matrix) else self._matrix[self._served])
-
-    @cached_property
-    def counts(self) -> Longs:
-        """How many events were learnt of each of `ids`; read-only."""
-        return read_only(self._signals.counts["total"][self._served])
-
-    @property
-    def output_vectors(self) -> Floats:
-        """word2vec's second matrix: a row for each of `ids`, or for each inner node of a Huffman tree; read-only.
-
-        The recommender has one matrix, which serves as both.
-        """
-        return read_only(self._learnt.outputs) if self._learnt else self.vectors
-
-    def vector(self, item: Id) -> Floats:
-        return self._matrix[self._row(item)].copy()  # type: ignore[no-any-return]
-
-    def similarity(self, a: Id, b: Id) -> float:
-        """The cosine of two items' vectors."""
-        units = self._signals.vectors["lanes"]
-        return float(units[self._row(a)] @ units[self._row(b)])
-
-    def similar(self, positive: Id | Iterable[Id] = (), k: int = 10, *, negative: Id | Iterable[Id] = ()) -> Results:
-        """The items whose vectors are nearest to an item's, with their cosines.
-
-        Given several, to the sum of their unit vectors less those of `negative`: `similar(["king", "woman"],
-        negative="man")`. The items that are named never return.
-        """
-        plus, minus = ([self._row(item) for item in _one_or_more(items)] for items in (positive, negative))
-        signals, units = self._signals, self._signals.vectors["lanes"]
-        if len(plus) == 1 and not minus:
-            query = signals.vectors[plus[0] : plus[0] + 1]
-        elif sorted(plus) == sorted(minus):
-            raise InputError("name an item, or positive and negative items that do not cancel out")
-        else:
-            total = units[plus].sum(axis=0, keepdims=True) - units[minus].sum(axis=0)
-            query = as_rows(padded_copy(total / (np.linalg.norm(total) or 1)))
-        hidden = np.array(sorted(plus + minus), np.int32)
-        return self._results(*nearest(signals.vectors, signals.served, query, self._checked(k), hidden))
-
-    def recommend(self, session: Iterable[Id], k: int = 20, repeats: bool = False) -> Results:
+    def recommend(
+        self, session: Iterable[Id], k: int = 20, repeats: bool = False, **filters: Unpack[Filters]
+    ) -> Results:
         """What is likeliest to come next in a session (oldest item first). With `repeats`, its own items may.
 
         Unknown items are passed over, and a session with no known item gets `trending`.
         """
-        k, seen, signals = self._checked(k), self._known(session), self._signals
+        k, seen, signals = self._checked(k), self._known(session), self._shown_signals
         if not len(seen):
-            return self.trending(k)
-        history, hidden = _history(seen), seen[:0] if repeats else np.sort(seen)
-        heading = session_vectors(signals.vectors, history)
-        near, _ = nearest(signals.vectors, signals.served, heading, max(k, _NEAREST), hidden)
-        given = np.concatenate([history, signals.trending, near])
-        rows, features = candidates(signals, history, given, max(k, _LINKED), hidden)
-        return self._best(rows, score(self._weights, features), k)
+            return self.trending(k, **filters)
+        history, linked, nearby = _history(seen), max(k, _LINKED), max(k, _NEAREST)
+        rows, barred = self._scope(seen[:0] if repeats else seen, **filters)
+        if rows is not self._sieve.shown:
+            signals = signals._replace(served=np.zeros(len(signals.served), np.bool_))
+            signals.served[rows] = True
+            linked = max(linked, min(_MOST_LINKED, linked * len(self) // (len(rows) + 1)))
+            nearby = max(nearby, _FEW * (len(rows) <= _FEW))
+        near, _ = nearest(signals.vectors, rows, session_vectors(signals.vectors, history), nearby, barred)
+        rows, features = candidates(signals, history, np.concatenate([history, signals.trending, near]), linked, barred)
+        scores = score(self._weights, features)
+        top = best(scores, k)
+        return self._results(rows[top], scores[top])
 
-    def trending(self, k: int = 20) -> Results:
+    def trending(self, k: int = 20, **filters: Unpack[Filters]) -> Results:
         """The items with the highest recent share of all events, with those shares."""
-        return self._best(self._served, self._heat, self._checked(k))
+        k, (rows, barred) = self._checked(k), self._scope(self._served[:0], **filters)
+        shares = self._heat if rows is self._sieve.shown else heat(self._signals.counts, rows, self.events)
+        top = best(shares, k + len(barred))
+        top = top[~np.isin(rows[top], barred)][:k] if len(barred) else top
+        return self._results(rows[top], shares[top])
 
-    def rank(self, candidates: Iterable[Id], session: Iterable[Id]) -> Results:
-        """Order your own candidates as `recommend` would. Unknown ones come last, in the order given."""
-        ids = list(dict.fromkeys(_texts(candidates)))
+    def rank(self, candidates: Iterable[Id], session: Iterable[Id], **filters: Unpack[Filters]) -> Results:
+        """Order those of your own candidates that qualify, as `recommend` would. Unknown ones come last, as given."""
+        ids = self._qualifying(list(dict.fromkeys(id_texts(candidates))), **filters)
         rows, scores = self._rows(ids), np.zeros(len(ids), np.float32)
         known = rows >= 0
         scores[known] = self._scores(rows[known], self._known(session))
@@ -138,10 +89,33 @@ class Snapshot:
 
     def explain(self, items: Iterable[Id], session: Iterable[Id]) -> list[dict[str, float]]:
         """For each item, how much lower its score for the session would be without each signal."""
-        rows, seen = np.array([self._row(item) for item in _texts(items)], np.int32), self._known(session)
+        rows, seen = np.array([self._row(item) for item in id_texts(items)], np.int32), self._known(session)
         scores = self._scores(rows, seen)
         gains = [(scores - self._scores(rows, seen, without=signal)).tolist() for signal in SIGNALS]
         return [dict(zip(SIGNALS, of_item, strict=True)) for of_item in zip(*gains, strict=True)]
+
+    def features(
+        self, candidates: Iterable[Id], histories: Mapping[str, Iterable[Id]], user: Mapping[str, Any] | None = None
+    ) -> dict[str, Floats]:
+        """Columns of cosines for a ranker of your own, with a number for each candidate, or NaN where there is none.
+
+        Under each history's name is the highest cosine to its mean in any one market. `last_long_click` is the cosine
+        to the last known item of `long_clicked`. `user_type` is that of the candidate's type and the type of `user`.
+        """
+        items, units, rows = self._items, self._signals.vectors["lanes"], self._rows(candidates)
+        known = dict(zip(affinity.history_names(histories), map(self._known, histories.values()), strict=True))
+        known[affinity.LAST_LONG_CLICK] = known.get(affinity.LONG_CLICKED, rows[:0])[-1:]
+        has = rows >= 0
+        has[has] = self._sieve.is_shown[rows[has]]
+        columns = {name: np.full(len(rows), np.nan, np.float32) for name in [*known, affinity.TYPE]}
+        rows = rows[has]
+        for name, seen in known.items():
+            columns[name][has] = affinity.to_history(units[rows], units[seen], items.markets[seen])
+        if user and (own := self._held([affinity.user_type(user, items.grouping)], Kind.USER_TYPE)[0]) >= 0:
+            names = type_names(items.attributes.take(to_arrow(rows)), items.grouping.item_type, items.grouping.buckets)
+            types = self._held(names.to_pylist(), Kind.ITEM_TYPE)
+            columns[affinity.TYPE][has] = np.where(types >= 0, units[types] @ units[own], np.nan)
+        return columns
 
     def warm_up(self) -> None:
         """Do now what the first queries would have to: build the look-up tables and load the kernels."""
@@ -179,17 +153,25 @@ class Snapshot:
         )
         return cls(Items.from_arrays(arrays), vectors.shape[1], signals, arrays["weights"].copy(), learnt)
 
-    @property
-    def _matrix(self) -> Floats:
-        return self._learnt.inputs if self._learnt else self._signals.vectors["lanes"][:, : self._dim]
-
     @cached_property
-    def _index(self) -> Records:
-        return index_of(fingerprints(self._ids) * self._signals.served)
+    def _shown_signals(self) -> Signals:
+        return self._signals._replace(served=self._sieve.is_shown)
 
     @cached_property
     def _heat(self) -> Floats:
-        return heat(self._signals.counts, self._served, self.events)
+        return heat(self._signals.counts, self._sieve.shown, self.events)
+
+    def _qualifying(self, ids: list[str], where: Any = None, allow: Any = None, deny: Any = None) -> list[str]:
+        """By id, since an unknown item is not hidden, and may be allowed. It has no attributes to meet `where` with."""
+        if allow is not None or deny is not None:
+            wanted = set(id_texts(ids if allow is None else allow)) - set(id_texts(() if deny is None else deny))
+            ids = [item for item in ids if item in wanted]
+        if where is None and "hidden" not in self._items.columns:
+            return ids
+        rows = self._held(ids)
+        held = rows[rows >= 0]
+        kept = set(self._sieve.rows(where, held[~self._sieve.is_hidden[held]]).tolist())
+        return [item for item, row in zip(ids, rows.tolist(), strict=True) if row in kept or (row < 0 and not where)]
 
     def _scores(self, rows: Ints, seen: Ints, without: str | None = None) -> Floats:
         if not len(seen):
@@ -200,51 +182,6 @@ class Snapshot:
             features[:, SIGNALS[without]] = 0
         return score(self._weights, features)
 
-    def _rows(self, items: Iterable[Id]) -> Ints:
-        return find_rows(self._index, fingerprints_of_few(_texts(items)))
-
-    def _row(self, item: Id) -> int:
-        (row,) = self._rows([item])
-        if row < 0:
-            raise UnknownItemError(_text(item))
-        return int(row)
-
-    def _known(self, items: Iterable[Id]) -> Ints:
-        rows = self._rows(items)
-        return rows[rows >= 0]
-
-    def _checked(self, k: int) -> int:
-        if not isinstance(k, Integral) or k < 1:
-            raise InputError(f"k must be a whole number from 1 up, not {k!r}")
-        return min(int(k), len(self) + 1)
-
-    def _best(self, rows: Ints, scores: Floats, k: int) -> Results:
-        top = best(scores, k)
-        return self._results(rows[top], scores[top])
-
-    def _results(self, rows: Ints, scores: Floats) -> Results:
-        spans = zip(self._offsets[rows].tolist(), self._offsets[1:][rows].tolist(), scores.tolist(), strict=True)
-        return [(str(self._text[start:stop], "utf-8"), score) for start, stop, score in spans]
-
 
 def _history(rows: Ints) -> Ints:
     return rows[: -HISTORY - 1 : -1].copy()
-
-
-def _one_or_more(items: Id | Iterable[Id]) -> Iterable[Id]:
-    return items if isinstance(items, Iterable) and not isinstance(items, str | bytes) else [_text(items)]
-
-
-def _texts(items: Iterable[Id]) -> list[str]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise InputError(f"expected a list of ids, not {items!r}")
-    return [item if type(item) is str else _text(item) for item in items]
-
-
-def _text(item: object) -> str:
-    """42 and 42.0 are the id "42", as they are in events."""
-    if isinstance(item, Real) and item % 1 == 0:
-        return str(int(float(item)) if not isinstance(item, Integral) else item)
-    if isinstance(item, list | tuple | set | dict):
-        raise InputError(f"expected an id, not a {type(item).__name__}")
-    return str(item)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated, Any
 
-import msgspec
 from litestar import Litestar, Request, Response, get, post
 from litestar.exceptions import HTTPException, ServiceUnavailableException
 from litestar.openapi import OpenAPIConfig
@@ -14,56 +13,31 @@ from litestar.params import Parameter
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from w2v_stream.errors import InputError, UnknownItemError
+from w2v_stream.retrieval.affinity import by_candidate
+from w2v_stream.retrieval.conditions import Where, where_of
+from w2v_stream.retrieval.filters import Filters
 from w2v_stream.retrieval.snapshot import Snapshot
+from w2v_stream.retrieval.space import Results
+from w2v_stream.runtime.messages import (
+    AllowParameter,
+    AttributesParameter,
+    DenyParameter,
+    Features,
+    FeaturesRequest,
+    Item,
+    ItemParameter,
+    Items,
+    RankRequest,
+    Readiness,
+    RecommendRequest,
+    Similarity,
+    Vector,
+    WhereParameter,
+)
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import ApiSettings
 
 log = logging.getLogger(__name__)
-
-Ids = list[str | int]  # 42 and "42" are one id
-ItemParameter = Annotated[str, Parameter(description="An item's id")]
-
-
-class RecommendRequest(msgspec.Struct, forbid_unknown_fields=True):
-    session: Annotated[Ids, msgspec.Meta(description="The session's items, oldest first")]
-    k: int = 20
-    repeats: Annotated[bool, msgspec.Meta(description="Whether the session's own items may return")] = False
-    explain: Annotated[bool, msgspec.Meta(description="Whether to give each signal's share of each score")] = False
-
-
-class RankRequest(msgspec.Struct, forbid_unknown_fields=True):
-    candidates: Ids
-    session: Ids
-    explain: bool = False
-
-
-class Item(msgspec.Struct, omit_defaults=True):
-    id: str
-    score: float
-    signals: dict[str, float] | None = None
-
-
-class Items(msgspec.Struct):
-    items: list[Item]
-    generation: int
-
-
-class Similarity(msgspec.Struct):
-    similarity: float
-    generation: int
-
-
-class Vector(msgspec.Struct):
-    id: str
-    vector: list[float]
-    generation: int
-
-
-class Readiness(msgspec.Struct):
-    generation: int
-    items: int
-    events: int
-    following: Annotated[bool, msgspec.Meta(description="False while the store cannot be read")]
 
 
 def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistry) -> Litestar:
@@ -84,17 +58,42 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
             raise InputError(f"{name} may hold at most {limits.max_list} ids")
         return list(map(str, ids))
 
+    def filters(where: Where | None, allow: Sequence[str | int] | None, deny: Sequence[str | int] | None) -> Filters:
+        if where and sum(len(value) if isinstance(value, list) else 1 for value in where.values()) > limits.max_list:
+            raise InputError(f"where may hold at most {limits.max_list} values")
+        return Filters(
+            where=where, allow=allow and checked_ids("allow", allow), deny=deny and checked_ids("deny", deny)
+        )
+
     @get("/v1/similar", summary="The items whose vectors are nearest to an item's, or to a sum of items'")
     async def similar(
         item: Annotated[str | None, Parameter(description="An item's id")] = None,
         positive: Annotated[list[str] | None, Parameter(description="Items whose vectors are added")] = None,
         negative: Annotated[list[str] | None, Parameter(description="Items whose vectors are taken away")] = None,
         k: int = 10,
+        where: WhereParameter = None,
+        allow: AllowParameter = None,
+        deny: DenyParameter = None,
+        attributes: AttributesParameter = False,
     ) -> Items:
         generation, snapshot = served()
         plus = ([] if item is None else [item]) + checked_ids("positive", positive or [])
-        scored = snapshot.similar(plus, checked_k(k), negative=checked_ids("negative", negative or []))
-        return Items([Item(*pair) for pair in scored], generation)
+        minus = checked_ids("negative", negative or [])
+        scored = snapshot.similar(plus, checked_k(k), negative=minus, **filters(where_of(where), allow, deny))
+        return Items(_items(snapshot, scored, attributes), generation)
+
+    @get("/v1/search", summary="The items nearest to a search query that the model has learnt")
+    async def search(
+        q: Annotated[str, Parameter(description="The query's text")],
+        k: int = 10,
+        where: WhereParameter = None,
+        allow: AllowParameter = None,
+        deny: DenyParameter = None,
+        attributes: AttributesParameter = False,
+    ) -> Items:
+        generation, snapshot = served()
+        scored = snapshot.search(q, checked_k(k), **filters(where_of(where), allow, deny))
+        return Items(_items(snapshot, scored, attributes), generation)
 
     @get("/v1/similarity", summary="The cosine of two items' vectors")
     async def similarity(a: ItemParameter, b: ItemParameter) -> Similarity:
@@ -105,15 +104,26 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
     async def recommend(data: RecommendRequest) -> Items:
         generation, snapshot = served()
         session = checked_ids("session", data.session)
-        scored = snapshot.recommend(session, checked_k(data.k), repeats=data.repeats)
-        return Items(_items(snapshot, scored, session, data.explain), generation)
+        scored = snapshot.recommend(
+            session, checked_k(data.k), data.repeats, **filters(data.where, data.allow, data.deny)
+        )
+        return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), generation)
 
     @post("/v1/rank", status_code=200, summary="The caller's own candidates, best first for a session")
     async def rank(data: RankRequest) -> Items:
         generation, snapshot = served()
         session = checked_ids("session", data.session)
-        scored = snapshot.rank(checked_ids("candidates", data.candidates), session)
-        return Items(_items(snapshot, scored, session, data.explain), generation)
+        scored = snapshot.rank(
+            checked_ids("candidates", data.candidates), session, **filters(data.where, data.allow, data.deny)
+        )
+        return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), generation)
+
+    @post("/v1/features", status_code=200, summary="How candidates compare with a user's histories and type")
+    async def features(data: FeaturesRequest) -> Features:
+        generation, snapshot = served()
+        ids = checked_ids("candidates", data.candidates)
+        histories = {name: checked_ids("a history", history) for name, history in data.histories.items()}
+        return Features(by_candidate(ids, snapshot.features(ids, histories, data.user)), generation)
 
     @get("/v1/vector", summary="An item's vector")
     async def vector(item: ItemParameter) -> Vector:
@@ -134,7 +144,7 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
         return Response(generate_latest(registry), headers={"content-type": CONTENT_TYPE_LATEST})
 
     return Litestar(
-        [similar, similarity, recommend, rank, vector, healthz, readyz, metrics],
+        [similar, search, similarity, recommend, rank, features, vector, healthz, readyz, metrics],
         exception_handlers={Exception: _refusal},
         request_max_body_size=limits.max_body_bytes,
         openapi_config=OpenAPIConfig(
@@ -144,10 +154,15 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
     )
 
 
-def _items(snapshot: Snapshot, scored: Sequence[tuple[str, float]], session: list[str], explain: bool) -> list[Item]:
-    known = [item for item, _ in scored if item in snapshot] if explain else []
-    signals = dict(zip(known, snapshot.explain(known, session), strict=True)) if known else {}
-    return [Item(item, score, signals.get(item)) for item, score in scored]
+def _items(snapshot: Snapshot, scored: Results, attributes: bool, session: list[str] | None = None) -> list[Item]:
+    """With a session, the scores are explained."""
+    known = [item for item, _ in scored if item in snapshot] if session is not None else []
+    signals = dict(zip(known, snapshot.explain(known, session or []), strict=True)) if known else {}
+    items = [Item(item, score, signals.get(item)) for item, score in scored]
+    if attributes:
+        for item, found in zip(items, snapshot.attributes(item.id for item in items), strict=True):
+            item.attributes = found
+    return items
 
 
 def _refusal(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:

@@ -7,8 +7,9 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,11 +19,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from prometheus_client.parser import text_string_to_metric_families
 
+from w2v_stream.events.change_records import records_of
+from w2v_stream.events.changes import Changes, Key, changes_of
 from w2v_stream.events.kafka import EventWriter
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.roles import shows_interest
 from w2v_stream.events.rows import items_and_roles
-from w2v_stream.events.simulator import Marketplace
+from w2v_stream.events.simulator import SHOWN, Marketplace
+from w2v_stream.runtime.catalogues import Update
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, Child, embedded_broker, redis_server, service
 from w2v_stream.runtime.ports import free_address, free_port
 from w2v_stream.runtime.settings import KafkaSettings
@@ -38,18 +42,21 @@ _TICK_SECONDS = 0.1
 class Demo:
     """Sends events to the running services, and shows what they answer."""
 
-    def __init__(self, children: list[Child], api_port: int, metrics_port: int, titles: Callable[[str], str]) -> None:
-        self._children, self._titles = children, titles
+    def __init__(self, children: list[Child], api_port: int, metrics_port: int) -> None:
+        self._children = children
         self._api, self._metrics = f"http://127.0.0.1:{api_port}", f"http://127.0.0.1:{metrics_port}/metrics"
         self._http = build_opener(ProxyHandler({}))  # loopback never goes through a proxy
-        self._sent = 0
+        self._sent, self._listed = 0, Counter[Key]()
         self._session: list[str] = []
         self._show_at = 0.0
         self._introduced = False
 
-    def stream(self, writer: EventWriter, chunks: Iterator[pa.Table]) -> None:
+    def stream(self, writer: EventWriter, chunks: Iterator[pa.Table | Update]) -> None:
         """Never returns: after the last event, the services stay up to be asked."""
         for chunk in chunks:
+            if isinstance(chunk, Update):
+                self._list(writer, chunk)
+                continue
             writer.write(chunk)
             self._sent += len(chunk)
             self._session = _longest_session(chunk) or self._session
@@ -61,6 +68,14 @@ class Demo:
         print(f"\nAll {self._sent:,} events are learnt. The API stays up until Ctrl-C.", flush=True)
         while True:
             self._pause()
+
+    def _list(self, writer: EventWriter, update: Update) -> None:
+        records, key = records_of(update.changes, update.key), update.key
+        while chunk := list(islice(records, _CHUNK_EVENTS)):
+            writer.send(f"{key}s", chunk)
+            self._listed[key] += len(chunk)
+            while self._measure().get(f"w2v_catalogue_records_total {key}", 0) < self._listed[key]:
+                self._pause()
 
     def _wait_for_learner(self, unread: int) -> None:
         while True:
@@ -77,21 +92,20 @@ class Demo:
             child.check()
 
     def _show(self) -> None:
-        answer, measured = self._ask("/v1/recommend", {"session": self._session, "k": 5}), self._measure()
-        if answer is None or not measured or not self._session:
+        asked = {"session": self._session, "attributes": True}
+        answer, measured = self._ask("/v1/recommend", asked | {"k": 5}), self._measure()
+        viewed = self._ask("/v1/rank", asked | {"candidates": self._session})
+        if answer is None or viewed is None or not measured or not self._session:
             return
         self._show_at = time.monotonic() + _SHOW_SECONDS
         lines = ["", _summary(measured)]
-        lines += [f"  viewed       {self._describe(item)}" for item in self._session]
-        lines += [f"  recommended  {self._describe(item['id'])}" for item in answer["items"]]
+        lines += [f"  viewed       {_describe(item)}" for item in viewed["items"]]
+        lines += [f"  recommended  {_describe(item)}" for item in answer["items"]]
         if not self._introduced:
             self._introduced = True
             lines += ["", f"Try:  curl '{self._api}/v1/similar?item={quote(self._session[-1], safe='')}&k=5'"]
             lines += [f"Docs: {self._api}/docs    Metrics: {self._metrics}    Ctrl-C stops everything."]
         print("\n".join(lines), flush=True)
-
-    def _describe(self, item: str) -> str:
-        return f"{item if item.isprintable() else ascii(item):<8} {self._titles(item)}".rstrip()
 
     def _ask(self, path: str, body: object = None) -> Any:
         text = self._fetch(Request(self._api + path, None if body is None else json.dumps(body).encode()))
@@ -110,8 +124,8 @@ class Demo:
             return ""  # not ready yet
 
 
-def run_demo(port: int, log: Iterator[pa.Table] | None = None) -> None:
-    """Stream `log`, or else the simulated marketplace, until Ctrl-C, SIGTERM or the end of a service."""
+def run_demo(port: int, log: Iterator[pa.Table] | None, catalogues: dict[Key, Changes]) -> None:
+    """Stream the catalogues and `log`, or else the simulated marketplace, until a signal or the end of a service."""
     free_address("127.0.0.1", port)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _interrupt)
@@ -119,13 +133,11 @@ def run_demo(port: int, log: Iterator[pa.Table] | None = None) -> None:
         with ExitStack() as stack:
             kafka = KafkaSettings(servers=[stack.enter_context(embedded_broker())], api_version=EMBEDDED_API_VERSION)
             metrics_port = free_port()
-            children = _start_services(stack, kafka, port, metrics_port)
+            children = _start_services(stack, kafka, port, metrics_port, ["item"] if log is None else [*catalogues])
             writer = stack.enter_context(closing(EventWriter(kafka.client_options(), kafka.topics[0])))
-            if log is None:
-                market = Marketplace()
-                Demo(children, port, metrics_port, lambda item: _title(market, item)).stream(writer, _simulated(market))
-            else:
-                Demo(children, port, metrics_port, lambda _: "").stream(writer, _chunked(log))
+            updates = [Update(key, changes) for key, changes in catalogues.items()]
+            chunks = _simulated() if log is None else chain(updates, _chunked(log))
+            Demo(children, port, metrics_port).stream(writer, chunks)
     except KeyboardInterrupt:
         print("\nStopped.")
 
@@ -137,7 +149,9 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _start_services(stack: ExitStack, kafka: KafkaSettings, port: int, metrics_port: int) -> list[Child]:
+def _start_services(
+    stack: ExitStack, kafka: KafkaSettings, port: int, metrics_port: int, keys: list[Key]
+) -> list[Child]:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="w2v-demo-")))
     (folder / "model").mkdir()
     variables = {
@@ -146,6 +160,7 @@ def _start_services(stack: ExitStack, kafka: KafkaSettings, port: int, metrics_p
         "W2V_KAFKA_API_VERSION": EMBEDDED_API_VERSION,
         "W2V_LEARNER_METRICS_PORT": str(metrics_port),
         "W2V_API_PORT": str(port),
+        **{f"W2V_KAFKA_{key.upper()}S_TOPIC": f"{key}s" for key in keys},
     }
     children = []
     if program := shutil.which("redis-server"):
@@ -163,12 +178,16 @@ def _start_services(stack: ExitStack, kafka: KafkaSettings, port: int, metrics_p
     return children
 
 
-def _simulated(market: Marketplace) -> Iterator[pa.Table]:
-    for _ in range(_HISTORY_CHUNKS):
-        yield market.events(_CHUNK_EVENTS)
-    while True:
-        time.sleep(0.25)
-        yield market.events(_LIVE_EVENTS_PER_SECOND // 4)
+def _simulated() -> Iterator[pa.Table | Update]:
+    """Each listing is sent before its first event."""
+    market, listed = Marketplace(), 0
+    for step in count():
+        is_live = step >= _HISTORY_CHUNKS
+        time.sleep(0.25 * is_live)
+        events = market.events(_LIVE_EVENTS_PER_SECOND // 4 if is_live else _CHUNK_EVENTS)
+        opened = market.listings.slice(listed).select(SHOWN)
+        listed += len(opened)
+        yield from (Update("item", changes_of(opened, Mapping())), events)
 
 
 def _chunked(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -188,9 +207,10 @@ def _longest_session(events: pa.Table) -> list[str]:
     return list(dict.fromkeys(items.to_pylist()))[-3:]
 
 
-def _title(market: Marketplace, item: str) -> str:
-    (listing,) = market.listings.filter(pc.field("item_id") == item).to_pylist()
-    return f"{listing['title']}, ${listing['price']}"
+def _describe(item: dict[str, Any]) -> str:
+    shown = [str(item["attributes"][name]) for name in ("title", "price") if name in item["attributes"]]
+    line = f"{item['id']:<8} {', '.join(shown)}".rstrip()
+    return line if line.isprintable() else ascii(line)
 
 
 def _summary(measured: dict[str, float]) -> str:

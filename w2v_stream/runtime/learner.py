@@ -33,6 +33,7 @@ from w2v_stream.storage.state import Progress, State
 
 log = logging.getLogger(__name__)
 
+Saved = tuple[int, Progress]  # the revision and the progress that are on the disk
 _STOP_SECONDS = 5
 
 
@@ -40,15 +41,14 @@ class Learner:
     """Owns the order of things: learn, then checkpoint the model with its progress, and only then commit."""
 
     def __init__(
-        self, settings: Settings, folder: ModelFolder, state: State, feed: Feed, saved: Progress | None
+        self, settings: Settings, folder: ModelFolder, state: State, feed: Feed, saved: Saved | None = None
     ) -> None:
         self.stopping = threading.Event()
         self._folder, self._state, self._feed = folder, state, feed
         self._lock = threading.Lock()  # held to touch the model; whenever it is free, model and progress agree
-        self._revision = 0  # rises whenever the model changes
         self._without_room = 0
         self._may_checkpoint = True
-        self._saved = None if saved is None else (0, saved)  # the revision and the progress that are on the disk
+        self._saved = saved
         self._saved_at = time.time()
         self._failure: Exception | None = None
 
@@ -136,7 +136,6 @@ class Learner:
                     self._without_room += batch.apply_what_fits(self._state.model)
                 else:
                     self._state.model.learn(batch)
-                self._revision += 1
             if progress is not None:
                 self._state.progress, self._may_checkpoint = progress, True
 
@@ -144,7 +143,7 @@ class Learner:
         with self._lock:
             if not self._may_checkpoint:
                 return
-            taken_at, now = time.time(), (self._revision, self._state.progress)
+            taken_at, now = time.time(), (self._state.model.revision, self._state.progress)
             if now == self._saved:
                 self._saved_at = taken_at
                 return
@@ -155,7 +154,7 @@ class Learner:
         self._saved, self._saved_at = now, taken_at
 
     def _publish(self, store: str) -> None:
-        self._publishers[store].refresh(self._revision, self._snapshot)
+        self._publishers[store].refresh(self._state.model.revision, self._snapshot)
 
     def _snapshot(self) -> Snapshot:
         with self._lock:
@@ -172,7 +171,7 @@ def run_learner(
     folder = ModelFolder(settings.folder)
     with folder.locked(wait=True):
         state = open_state(folder, settings)
-        saved = state.progress if folder.checkpoints() else None
+        saved = (state.model.revision, state.progress) if folder.checkpoints() else None
         _load_catalogue(state, "item", items, settings)
         _load_catalogue(state, "user", users, settings)
         feed: Feed
