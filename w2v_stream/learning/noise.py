@@ -14,7 +14,9 @@ def _powers(log_counts: Floats, exponent: float) -> Floats:
     """In proportion to the counts raised to any power; 0 for a count of 0."""
     is_counted = log_counts > -np.inf
     logs = np.where(is_counted, log_counts, 0) * np.float32(exponent)
-    return np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=np.zeros_like(logs))
+    powers: Floats = np.zeros_like(logs)
+    np.exp2(logs - logs.max(where=is_counted, initial=-np.inf), where=is_counted, out=powers)
+    return powers
 
 
 def next_rebuild(now: int, rows: int) -> int:
