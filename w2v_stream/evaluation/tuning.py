@@ -23,6 +23,7 @@ CHOICES = {
     "noise_exponent": (0.0, 0.25, 0.45, 0.75),
     "learning_rate": (0.2, 0.3, 0.45, 0.7),
 }
+WORD2VEC_CHOICES = {"negatives": (2, 5, 10, 20), "learning_rate": (0.0125, 0.025, 0.05, 0.1)}  # in their place
 SEARCH_FROM, CHECK_FROM = 0.4, 0.7  # shares of the log
 TRIAL_STEPS, TRIAL_CASES = 30, 5000
 
@@ -48,12 +49,12 @@ def tune(log: Log, start: ModelSettings, settings: ReplaySettings, seconds: floa
     quick = {"steps": min(settings.steps, TRIAL_STEPS), "cases": min(settings.cases, TRIAL_CASES)}
     search = plan_replay(log, settings.model_copy(update=quick), SEARCH_FROM, CHECK_FROM)
     check = plan_replay(log, settings, CHECK_FROM)
-    first = {name: getattr(start, name) for name in CHOICES}
-    choices = {name: sorted({*values, first[name]}) for name, values in CHOICES.items()}
-    tried: dict[tuple[float, ...], float] = {}  # by the values of CHOICES
+    first = {name: getattr(start, name) for name in _choices(start)}
+    choices = {name: sorted({*values, first[name]}) for name, values in _choices(start).items()}
+    tried: dict[tuple[float, ...], float] = {}  # by the values of the choices
 
     def with_values(values: tuple[float, ...]) -> ModelSettings:
-        return start.model_copy(update=dict(zip(CHOICES, values, strict=True)))
+        return start.model_copy(update=dict(zip(choices, values, strict=True)))
 
     def objective(trial: Any) -> float:
         # Places in the sorted choices, so that the sampler knows which values are neighbours.
@@ -76,7 +77,13 @@ def tune(log: Log, start: ModelSettings, settings: ReplaySettings, seconds: floa
     gain = mean(gains, check.sessions, check.steps, lowest=-1)
     improved = gain.low > 0
     config = _toml(winner if improved else start)
-    return Tuning(len(tried), {name: getattr(winner, name) for name in CHOICES}, gain, improved, config)
+    return Tuning(len(tried), {name: getattr(winner, name) for name in choices}, gain, improved, config)
+
+
+def _choices(model: ModelSettings) -> dict[str, tuple[float, ...]]:
+    unused = () if model.objective == "negative" else ("negatives", "noise_exponent")
+    choices = CHOICES | (WORD2VEC_CHOICES if model.preset == "word2vec" else {})
+    return {name: values for name, values in choices.items() if name not in unused}
 
 
 def _ndcg(log: Log, plan: Plan, model: ModelSettings) -> np.ndarray:
@@ -85,7 +92,7 @@ def _ndcg(log: Log, plan: Plan, model: ModelSettings) -> np.ndarray:
 
 
 def _toml(model: ModelSettings) -> str:
-    values = model.model_dump(include=set(CHOICES)) | model.model_dump(exclude_defaults=True)
+    values = model.model_dump(include={*_choices(model), *model.model_fields_set}, exclude_none=True)
     return "[model]\n" + "".join(f"{name} = {_toml_value(value)}\n" for name, value in values.items())
 
 

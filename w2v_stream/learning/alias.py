@@ -39,14 +39,17 @@ def alias_table(weights: Floats) -> Records:
 @piece
 def draw(table: Records, bits: np.uint64) -> int:
     column = random_below(bits, len(table))
-    alias, is_kept = table[column]["alias"], np.uint32(bits) < table[column]["keep"]
-    return alias + (column - alias) * is_kept  # type: ignore[no-any-return]  # no branch to mispredict
+    return column if np.uint32(bits) < table[column]["keep"] else table[column]["alias"]  # type: ignore[return-value]
 
 
 @kernel
 def draws(table: Records, seed: int, first: int, count: int) -> Ints:
     """A stretch of the endless sequence of draws that `seed` names; zeros if the table is empty."""
-    drawn = np.zeros(count, np.int32)
+    drawn = np.zeros(count + 1, np.int32)
     for n in range(count if len(table) else 0):
-        drawn[n] = draw(table, random_bits(seed, first + n))
-    return drawn
+        # As `draw`, which compiles to a branch. Here a column that is not kept lands where the next draw goes.
+        bits = random_bits(seed, first + n)
+        column = np.uint64(random_below(bits, len(table)))
+        drawn[n] = table[column]["alias"]
+        drawn[np.uint64(n + (np.uint32(bits) >= table[column]["keep"]))] = column
+    return drawn[:count]

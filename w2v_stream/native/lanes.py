@@ -206,6 +206,12 @@ def totals(builder: Any, place: _Place) -> Any:
     return rows[0]
 
 
+@_operation(_row_among)
+def twice(builder: Any, row: Any) -> Any:
+    """The first half of the row, with each number repeated."""
+    return _pick(builder, row, row, [lane // 2 for lane in range(row.type.count)])
+
+
 @_operation(types.float32)
 def least(builder: Any, row: Any) -> Any:
     return _call(builder, f"vector.reduce.fmin.v{row.type.count}f32", _FLOAT, row, flags=("nnan", "nsz"))
@@ -230,6 +236,16 @@ def from_bits(builder: Any, row: Any) -> Any:
 @_operation(_row_among)
 def to_bits(builder: Any, row: Any) -> Any:
     return builder.sitofp(builder.bitcast(row, ir.VectorType(_INT, row.type.count)), row.type)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def short_loop(_: Any) -> Any:
+    """No code. It keeps LLVM from unrolling or vectorising the loop around it, which a few turns would not repay."""
+
+    def lower(context: Any, builder: Any, *_: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), lower
 
 
 def _define_arithmetic(symbol: Any, instruction: str) -> None:

@@ -13,9 +13,9 @@ from w2v_stream.retrieval import features
 from w2v_stream.retrieval.ranker import OUTPUT, UNITS
 from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals
 
-# The ranker's linear unit alone: the cosine to where the session is heading, and a little of the slowest count.
+# The ranker's linear unit alone: cosines to the session's heading and its last item, and the slowest count.
 WEIGHTS = np.zeros((OUTPUT + 1, UNITS), np.float32)
-WEIGHTS[[features.COSINES, features.COSINES - 1, OUTPUT], 0] = 1, 0.1, 1
+WEIGHTS[[features.COSINES, features.COSINES + 2, features.COSINES - 1, OUTPUT], 0] = 0.6, 0.4, 0.2, 1
 
 
 class Learnt(NamedTuple):

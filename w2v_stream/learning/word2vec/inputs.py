@@ -13,14 +13,20 @@ from w2v_stream.native.lanes import padded, padded_copy
 
 
 @kernel
-def _admit(matrix: Floats, keep: Floats, rows: Ints, served: Mask, keys: Keys, dim: int, seed: int) -> Ints:
-    admitted, count = np.empty_like(rows), 0
+def _enlist(keep: Floats, rows: Ints, served: Mask) -> Ints:
+    enlisted, count = np.empty_like(rows), 0
     for row in rows:
         if (keep[row] == 0) & served[row]:
-            for at in range(dim):
-                matrix[row, at] = np.int32(random_bits(keys[row] ^ np.uint64(seed), at)) * np.float32(2.0**-31 / dim)
-            keep[row], admitted[count], count = 1, row, count + 1
-    return admitted[:count]
+            keep[row], enlisted[count], count = 1, row, count + 1
+    return enlisted[:count].copy()
+
+
+@kernel
+def _initialise(matrix: Floats, rows: Ints, keys: Keys, dim: int, seed: int) -> None:
+    for row in rows:
+        vector, key = matrix[row], keys[row] ^ np.uint64(seed)
+        for at in range(dim):
+            vector[at] = np.int32(random_bits(key, at)) * np.float32(2.0**-31 / dim)
 
 
 class Inputs:
@@ -29,13 +35,17 @@ class Inputs:
         self.matrix = np.zeros((0, padded(settings.dim)), np.float32)
         self.keep = np.zeros(0, np.float32)  # the chance that an event is learnt; 0 for a row that takes no part
         self.due = 0  # the number of events at which the next `recount` comes
-        self._extent = 0
+        self.extent = 0
 
-    def admit(self, rows: Ints, served: Mask, keys: Keys) -> Ints:
-        """Give the rows that are newly served a small random vector, by their id and the seed, and return them."""
-        self._extent = len(keys)
-        self.matrix, self.keep = with_room(self.matrix, len(keys)), with_room(self.keep, len(keys))
-        return _admit(self.matrix, self.keep, rows, served, keys, self._settings.dim, self._settings.seed)
+    def enlist(self, rows: Ints, served: Mask) -> Ints:
+        """Let the rows that are newly served take part, and return them."""
+        self.keep = with_room(self.keep, len(served))
+        return _enlist(self.keep, rows, served)
+
+    def admit(self, rows: Ints, keys: Keys) -> None:
+        """Give rows a small random vector, which depends on their item's id and the seed alone."""
+        self.matrix, self.extent = with_room(self.matrix, len(keys)), len(keys)
+        _initialise(self.matrix, rows, keys, self._settings.dim, self._settings.seed)
 
     def forget(self, rows: Ints) -> None:
         self.matrix[rows] = self.keep[rows] = self.due = 0
@@ -46,11 +56,11 @@ class Inputs:
         self.due = next_rebuild(now, len(shares))
 
     def arrays(self) -> Arrays:
-        vectors = self.matrix[: self._extent, : self._settings.dim]
-        return {"vectors": vectors, "keep": self.keep[: self._extent], "due": np.array([self.due])}
+        vectors = self.matrix[: self.extent, : self._settings.dim]
+        return {"vectors": vectors, "keep": self.keep[: self.extent], "due": np.array([self.due])}
 
     def restore(self, arrays: Arrays) -> None:
-        self._extent, dim = arrays["vectors"].shape
+        self.extent, dim = arrays["vectors"].shape
         if dim != self._settings.dim:
             raise InputError(f"dim is {self._settings.dim}, but the stored model has {dim}")
         self.matrix, self.keep, self.due = padded_copy(arrays["vectors"]), arrays["keep"].copy(), int(arrays["due"][0])

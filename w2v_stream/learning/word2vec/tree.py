@@ -8,23 +8,30 @@ import numpy as np
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.word2vec.carry import carried
 from w2v_stream.learning.word2vec.huffman import ABSENT, Shape, branches_of, reshaped
-from w2v_stream.learning.word2vec.objectives import Objective
-from w2v_stream.learning.word2vec.step import Targets
-from w2v_stream.native.arrays import Arrays, Doubles, Floats, Ints, with_room
+from w2v_stream.learning.word2vec.objectives import Job, Objective
+from w2v_stream.learning.word2vec.step import Targets, index, train_binary
+from w2v_stream.native.arrays import Arrays, Doubles, Floats, Ints, Records, with_room
 from w2v_stream.native.jit import kernel
+from w2v_stream.native.lanes import REGISTER, as_rows
 
 _SAMPLE = 4096  # input vectors that stand for all at a rebuild
+_TOP = 512  # the nodes nearest the root, which threads would fight over
 
 
 @kernel
-def _paths(shape: Shape, items: Ints, longest: int) -> Targets:
-    codes, offsets, size = np.empty(len(items) * longest, np.int32), np.zeros(len(items) + 1, np.int32), 0
+def _paths(shape: Shape, items: Ints, longest: int, top: int, copy: int) -> Targets:
+    """The nodes above each item. Those under number `top` are looked for from row `copy` on."""
+    rows, signs = np.empty(len(items) * longest, np.int32), np.empty(len(items) * longest + REGISTER, np.float32)
+    offsets, size = np.zeros(len(items) + 1, np.int32), index(0)
     for n, item in enumerate(items):
         branch = shape.leaves[item]
         while branch >= 0:
-            codes[size], branch, size = branch, shape.nodes[branch >> 1], size + 1
+            node = branch >> 1
+            rows[size], signs[size] = node + copy * (node < top), 2 * (branch & 1) - 1
+            branch, size = shape.nodes[index(node)], size + index(1)
         offsets[n + 1] = size
-    return Targets(codes, offsets, False, longest)
+    signs[size : size + index(REGISTER)] = 0
+    return Targets(rows, offsets, signs, longest)
 
 
 class Tree(Objective):
@@ -34,15 +41,18 @@ class Tree(Objective):
     hosts, when items have left, and after so many events that the rebuild's cost is small beside theirs.
     """
 
+    steady_rate = 0.25  # every node of a path has a large error, so a step is noisier than with the other objectives
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self._leaves, self._nodes, self._hosts = np.zeros((3, 0), np.int32)
         self._rows = self._longest = self._due = self._rebuilds = 0
         self._mean_length = math.nan
+        self._threads, self._copies = 1, list[int]()  # where in the matrix there is room for a copy of the top
 
     @property
     def shape(self) -> Shape:
-        return Shape(self._leaves[: self._rows], self._nodes[: self._extent])
+        return Shape(self._leaves[: self._rows], self._nodes[: self.extent])
 
     def admit(self, rows: Ints, extent: int) -> None:
         self._leaves = with_room(self._leaves, extent)
@@ -51,9 +61,9 @@ class Tree(Objective):
             self._expire()
             return
         hosts, self._hosts = np.split(self._hosts, [len(rows)])
-        nodes = np.arange(self._extent, self._extent + len(rows))
-        super().admit(rows, self._extent + len(rows))
-        self._nodes = with_room(self._nodes, self._extent)
+        nodes = np.arange(self.extent, self.extent + len(rows))
+        super().admit(rows, self.extent + len(rows))
+        self._nodes = with_room(self._nodes, self.extent)
         self._nodes[nodes], self._leaves[hosts], self._leaves[rows] = self._leaves[hosts], 2 * nodes, 2 * nodes + 1
 
     def forget(self, rows: Ints) -> None:
@@ -72,11 +82,26 @@ class Tree(Objective):
     def is_stale(self) -> bool:
         return self._due == 0
 
-    def targets(self, items: Ints, seed: int) -> Targets:
-        return _paths(self.shape, items, self._longest)
+    def prepare(self, threads: int) -> None:
+        self._threads, self._copies = threads, [self.extent + n * _TOP for n in range(threads)]
+        self.matrix = with_room(self.matrix, self.extent + threads * _TOP * (threads > 1))
 
-    def vectors(self, rows: Ints) -> Floats:
-        return super().vectors(np.arange(self._extent, dtype=np.int32))
+    def train(self, inputs: Records, job: Job) -> tuple[float, int]:
+        """All paths share the top nodes, so each thread works on its own copy of them, and the moves are averaged."""
+        matrix, start = self.matrix, self._copies.pop()
+        top = min(_TOP, self.extent) if self._threads > 1 else 0
+        before, own = matrix[:top].copy(), matrix[start : start + top]
+        own[:] = before
+        try:
+            targets = _paths(self.shape, job.centres, self._longest, top, start)
+            return train_binary(inputs, as_rows(matrix), job.contexts, targets, self._cbow, job.rates)
+        finally:
+            matrix[:top] += (own - before) / self._threads
+            own[:] = 0
+            self._copies.append(start)
+
+    def vectors(self, rows: Ints | slice) -> Floats:
+        return super().vectors(slice(self.extent))
 
     def stats(self) -> dict[str, Any]:
         return {"tree_rebuilds": self._rebuilds, "mean_code_length": self._mean_length}
@@ -99,6 +124,6 @@ class Tree(Objective):
         new = reshaped(old, rows, weights)
         sample = rows[np.searchsorted(np.cumsum(weights), (np.arange(_SAMPLE) + 0.5) * (weights.sum() / _SAMPLE))]
         self.matrix = carried(self.matrix, old, new, shares, inputs[sample])
-        (self._leaves, self._nodes), self._extent = new, len(new.nodes)
+        (self._leaves, self._nodes), self.extent = new, len(new.nodes)
         self._hosts = rows[np.argsort(weights, kind="stable")[: len(rows) // 4]]
         self._rebuilds += 1
