@@ -3,9 +3,10 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
+SERVERS := .servers/redis-server .servers/valkey-server
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint bench install constraints
+.PHONY: demo test test-servers lint bench install constraints
 
 demo: install  ## The whole product on this machine. For example: make demo ARGS="--port 8080"
 	@sh scripts/require.sh redis-server "$(BIN)" || echo "Going on without Redis."
@@ -15,6 +16,9 @@ test: install
 	@sh scripts/require.sh redis-server "$(BIN)"
 	@sh scripts/require.sh promtool "$(BIN)"
 	"$(BIN)/pytest" $(ARGS)
+
+test-servers: install $(SERVERS)  ## The tests on Redis 8 and Valkey. It needs micromamba, mamba or conda.
+	"$(BIN)/pytest" -m servers $(ARGS)
 
 lint: install
 	"$(BIN)/ruff" check .
@@ -31,6 +35,11 @@ install: $(VENV)/.installed
 constraints: $(VENV)/bin/uv  ## Pin anew after a change of dependencies. To upgrade: ARGS=--upgrade
 	"$(BIN)/uv" pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		$(ARGS) pyproject.toml --output-file constraints.txt
+
+$(SERVERS):
+	@conda=$$(command -v micromamba || command -v mamba || command -v conda) \
+		|| { echo "$(@F) comes from conda-forge: install micromamba, mamba or conda, and run this again." >&2; exit 1; }; \
+		"$$conda" create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge "$(@F)>=8"
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/bin/uv
 	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --compile-bytecode --constraints constraints.txt -e ".[dev]"

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 from kafka import KafkaAdminClient
 
+from tests.servers import running
 from tests.support import RedisServer, Service
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker
 from w2v_stream.runtime.settings import KafkaSettings
@@ -53,6 +54,21 @@ def kafka(embedded_kafka):
 def redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         yield server
+
+
+@pytest.fixture(
+    scope="session",
+    params=[
+        "redis",
+        "tls",
+        "cluster",
+        *(pytest.param(kind, marks=pytest.mark.servers) for kind in ("redis8", "valkey")),
+    ],
+)
+def any_redis(request, tmp_path_factory):
+    """The URL of each kind of server in turn. Tests share them, so each uses a model name of its own."""
+    with running(request.param, tmp_path_factory.mktemp(request.param)) as url:
+        yield url
 
 
 @pytest.fixture
