@@ -52,6 +52,27 @@ def test_answers_are_the_snapshots(api, snapshot, folder):
     assert api.get("/v1/vector", params={"item": "42"}).json()["vector"] == snapshot.vector("42").tolist()
 
 
+def test_filters_attributes_search_and_features_are_the_snapshots(start, tmp_path):
+    market = Marketplace(listings=300)
+    model = Item2Vec().update_items(market.listings).learn(market.events(5000))
+    model.learn([{"session": 1, "event": "search", "query": "loft"}, {"session": 1, "item": "L1"}]).save(tmp_path)
+    snapshot, service = model.snapshot(), start("serve", tmp_path)
+    eventually(lambda: service.get("/readyz").is_success)
+    filters = {"where": {"style": ["loft", "cabin"], "price": {"max": 200}}, "deny": ["L2"]}
+    terms = {"where": ["style=loft", "style=cabin", "price=..200"], "deny": "L2"}
+    with httpx.Client(base_url=f"http://127.0.0.1:{service.port}/v1", trust_env=False) as api:
+        assert pairs(api.get("/similar", params={"item": "L1", **terms})) == snapshot.similar("L1", **filters) != []
+        assert pairs(api.get("/search", params={"q": "Loft", **terms})) == snapshot.search("loft", **filters) != []
+        assert pairs(api.post("/recommend", json={"session": [], **filters})) == snapshot.trending(**filters)
+        assert pairs(api.post("/recommend", json={"session": ["L1"], "allow": []})) == []
+        ranked = api.post("/rank", json={"candidates": ["L1", "L2"], "session": [], "deny": ["L2"], "attributes": True})
+        assert [item["attributes"] for item in ranked.json()["items"]] == snapshot.attributes(["L1"])
+        features = api.post("/features", json={"candidates": ["L1", "new"], "histories": {"clicked": ["L1"]}}).json()
+        assert [item["clicked"] for item in features["items"]] == [pytest.approx(1), None]
+        for where in ("prise=1", "price>=1", "{", '{"price": [[1]]}', '{"style": "\\ud800"}', '{"price": {"min": {}}}'):
+            assert api.get("/similar", params={"item": "L1", "where": where}).status_code == 400, where
+
+
 def test_analogies_and_similarity_are_the_snapshots(api, snapshot):
     answer = api.get("/v1/similar", params={"positive": [ODD_ID, "L2"], "negative": "42", "k": 3})
     assert pairs(answer) == snapshot.similar([ODD_ID, "L2"], 3, negative="42")
@@ -106,6 +127,8 @@ def test_openapi_describes_the_routes(api):
         "/v1/similarity",
         "/v1/recommend",
         "/v1/rank",
+        "/v1/search",
+        "/v1/features",
         "/v1/vector",
         "/healthz",
         "/readyz",

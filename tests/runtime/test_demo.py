@@ -59,8 +59,11 @@ def test_the_demo_recommends_and_stops_on_ctrl_c(tmp_path):
 
 
 def test_a_file_is_streamed_without_redis_until_sigterm(tmp_path, events):
-    with demo(tmp_path, "--events", events, until="All 30,000 events", path=tmp_path) as (process, log):
+    (tmp_path / "items.csv").write_text("id,title\n" + "".join(f"L{n},Flat {n}\n" for n in range(400)))
+    flags = ["--events", events, "--items", str(tmp_path / "items.csv")]
+    with demo(tmp_path, *flags, until="All 30,000 events", path=tmp_path) as (process, log):
         assert "folder store" in log.read_text()
+        assert re.search(r"recommended +L\d+ +Flat", log.read_text())
         assert "\n30,000 events" in log.read_text()
         process.terminate()
     assert process.returncode == 0

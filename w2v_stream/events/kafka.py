@@ -2,16 +2,16 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError, LogTruncationError, OffsetOutOfRangeError
+from kafka.errors import KafkaError, LeaderNotAvailableError, LogTruncationError, OffsetOutOfRangeError
 
 from w2v_stream.errors import InputError, W2VError
 
@@ -173,13 +173,13 @@ class TopicReader:
             log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(sorted(missing)))
         self._discover_at = time.monotonic() + (1 if missing else _DISCOVERY_SECONDS)
         if found - self._assigned:
-            self._next.update(self._consumer.beginning_offsets(list(found - set(self._next)), _REQUEST_MS))
+            self._next.update(_asked(self._consumer.beginning_offsets, found - set(self._next)))
             self._assigned |= found
             self._consumer.assign(list(self._assigned))
             for tp in self._assigned:
                 self._consumer.seek(tp, self._next[tp])
             log.info("reading %d partitions", len(self._assigned))
-        for tp, end in self._consumer.end_offsets(list(found), _REQUEST_MS).items():
+        for tp, end in _asked(self._consumer.end_offsets, found).items():
             self._first_ends.setdefault(tp, end)
             if end > self._next[tp]:
                 # The position is past the markers and aborted records of transactions, which `poll` never shows.
@@ -189,7 +189,7 @@ class TopicReader:
 
     def _restart(self, partitions: list[Any]) -> None:
         """Go on at the oldest record that is left, unless the policy is to stop."""
-        for tp, oldest in self._consumer.beginning_offsets(partitions, _REQUEST_MS).items():
+        for tp, oldest in _asked(self._consumer.beginning_offsets, partitions).items():
             gap = oldest - self._next[tp]
             cause = f"{gap} offsets expired unread" if gap > 0 else "it ends sooner, as a recreated topic does"
             problem = f"{tp.topic}[{tp.partition}] has no offset {self._next[tp]}: {cause}"
@@ -246,6 +246,15 @@ class EventWriter:
 
     def close(self) -> None:
         self._producer.close(timeout=_REQUEST_MS / 1000)
+
+
+def _asked(offsets_of: Callable[..., dict[Any, int]], partitions: Iterable[Any]) -> dict[Any, int]:
+    """A topic at a time: kafka-python looks for leaders if it knows none, but raises KeyError if it knows some."""
+    topics = (list(same) for _, same in groupby(sorted(partitions), lambda tp: tp.topic))
+    try:
+        return {tp: offset for same in topics for tp, offset in offsets_of(same, _REQUEST_MS).items()}
+    except KeyError as error:
+        raise LeaderNotAvailableError(error) from None
 
 
 @contextmanager

@@ -8,9 +8,11 @@ import pyarrow as pa
 from w2v_stream.attributes import (
     MAX_ATTRIBUTES,
     TEXT,
+    TRUE,
     attribute_name,
     column_in,
     from_columns,
+    says,
     table_of,
     to_columns,
     typed,
@@ -49,6 +51,11 @@ class Catalogue:
 
     def is_removed(self, keys: Keys) -> Mask:
         return find_rows(self._removed_index, keys) >= 0
+
+    def withheld(self) -> Keys:
+        """The keys of what is hidden or removed."""
+        hidden = self._keys[says(self._texts["hidden"], TRUE)] if "hidden" in self._texts else self._keys[:0]
+        return np.concatenate([hidden, self._removed])
 
     def attributes(self, keys: Keys, names: Iterable[str] | None = None) -> pa.Table:
         """A row for each key, with those of the named columns that exist. They hold floats, booleans or text."""

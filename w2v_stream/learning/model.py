@@ -95,6 +95,8 @@ class Model:
             events=preset.events,
             revision=self.revision,
             items=preset.vocabulary.count_items(),
+            listed_items=len(preset.items),
+            listed_users=len(preset.users),
             evicted_items=preset.vocabulary.evicted,
             open_sessions=preset.sessions.count_open(),
             loss=preset.loss.mean(),

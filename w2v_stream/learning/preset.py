@@ -124,7 +124,7 @@ class Preset(ABC):
         vocabulary, part = self.vocabulary, slice(self.vocabulary.table.extent) if rows is None else rows
         ids = vocabulary.ids() if rows is None else vocabulary.ids().take(to_arrow(rows))
         attributes = self.items.attributes(vocabulary.table.keys[part]) if len(self.items) else None
-        return Items(ids, vocabulary.kinds[part].copy(), attributes, self.grouping)
+        return Items(ids, vocabulary.kinds[part].copy(), attributes, self.grouping, self.items.withheld())
 
     def _parts(self) -> dict[str, Part]:
         return {name: getattr(self, name) for name in ("vocabulary", "sessions", "loss", "items", "users")}

@@ -12,6 +12,9 @@ class Stats:
     revision: int
     """Rises whenever the model changes, by events or by attributes."""
     items: int
+    listed_items: int
+    """Items in the catalogue."""
+    listed_users: int
     evicted_items: int
     open_sessions: int
     loss: float

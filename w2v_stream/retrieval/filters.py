@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from w2v_stream.attributes import TRUE, column_in, says
+from w2v_stream.attributes import TRUE, says
 from w2v_stream.errors import InputError
 from w2v_stream.native.arrays import Ints, Mask
 from w2v_stream.native.arrow import to_arrow
@@ -29,12 +29,10 @@ class Sieve:
     """Finds the rows that meet a `where`, and remembers them. Threads may share it: at worst, work is done twice."""
 
     def __init__(self, items: Items, served: Mask) -> None:
-        self.is_hidden = np.zeros(len(served), np.bool_)
-        self._values, self._columns = dict(items.columns), dict[str, Column]()
+        self._values, self._columns, self.is_shown = dict(items.columns), dict[str, Column](), served
         if "hidden" in self._values:
-            self.is_hidden = says(column_in(items.attributes, "hidden"), TRUE)
-            self._values["hidden"] = to_arrow(self.is_hidden)
-        self.is_shown = served & ~self.is_hidden
+            is_hidden = says(self._values["hidden"], TRUE)
+            self._values["hidden"], self.is_shown = to_arrow(is_hidden), served & ~is_hidden
         self.shown = np.flatnonzero(self.is_shown).astype(np.int32)
         self._cache, self._cached_bytes = dict[tuple[Condition, ...], Ints](), 0
 

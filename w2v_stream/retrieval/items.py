@@ -1,6 +1,7 @@
 """What each row of a snapshot is: its id, its kind and its attributes."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import msgspec
@@ -8,14 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from w2v_stream.attributes import column_in, from_columns, table_of, to_columns, value_of
-from w2v_stream.native.arrays import Arrays, Ints, Mask, prefixed, under
+from w2v_stream.native.arrays import Arrays, Ints, Keys, Mask, Records, prefixed, under
 from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
+from w2v_stream.native.hashing import fingerprints_of_few
+from w2v_stream.native.keytable import find_rows, index_of
 from w2v_stream.retrieval.tokens import Kinds
 from w2v_stream.retrieval.types import Grouping, codes
 
 
 class Items:
-    """Immutable. A free row has an empty id. Without `kinds`, every row is an item."""
+    """Immutable. A free row has an empty id. Without `kinds`, every row is an item.
+
+    `withheld` holds the fingerprints of the hidden and the removed items, which need not have a row.
+    """
 
     def __init__(
         self,
@@ -23,11 +29,13 @@ class Items:
         kinds: Kinds | None = None,
         attributes: pa.Table | None = None,
         grouping: Grouping | None = None,
+        withheld: Keys | None = None,
     ) -> None:
         self.ids, self.grouping = ids, grouping or Grouping()
         self.kinds = np.zeros(len(ids), np.uint8) if kinds is None else kinds
         self.attributes = table_of({}, len(ids)) if attributes is None else attributes
         self.columns = {name: column_in(self.attributes, name) for name in self.attributes.column_names}
+        self._withheld = np.zeros(0, np.uint64) if withheld is None else withheld
         self._offsets, text = buffers_of(ids)
         self._text = text.data
 
@@ -40,6 +48,15 @@ class Items:
         found = self.attributes.take(to_arrow(rows, valid=rows >= 0)).to_pylist() or [{}] * len(rows)
         return [{name: value_of(value) for name, value in row.items() if value is not None} for row in found]
 
+    def not_withheld(self, ids: list[str]) -> list[str]:
+        if not len(self._withheld):
+            return ids
+        return list(compress(ids, find_rows(self._withheld_index, fingerprints_of_few(ids)) < 0))
+
+    @cached_property
+    def _withheld_index(self) -> Records:
+        return index_of(self._withheld)
+
     @property
     def is_free(self) -> Mask:
         return np.diff(self._offsets) == 0  # type: ignore[no-any-return]
@@ -50,7 +67,8 @@ class Items:
 
     def arrays(self) -> Arrays:
         arrays = prefixed("ids", to_stored(self.ids)) | prefixed("attributes", to_columns(self.columns))
-        if self.columns or self.kinds.any():
+        if self.columns or self.kinds.any() or len(self._withheld):
+            arrays["withheld"] = self._withheld
             arrays |= {"kinds": self.kinds, "grouping": np.frombuffer(msgspec.json.encode(self.grouping), np.uint8)}
         return arrays
 
@@ -61,5 +79,9 @@ class Items:
             return cls(ids)
         attributes = table_of(from_columns(under("attributes", arrays)), len(ids))
         return cls(
-            ids, arrays["kinds"].copy(), attributes, msgspec.json.decode(bytes(arrays["grouping"]), type=Grouping)
+            ids,
+            arrays["kinds"].copy(),
+            attributes,
+            msgspec.json.decode(bytes(arrays["grouping"]), type=Grouping),
+            arrays["withheld"].copy(),
         )

@@ -162,16 +162,14 @@ class Snapshot(Space):
         return heat(self._signals.counts, self._sieve.shown, self.events)
 
     def _qualifying(self, ids: list[str], where: Any = None, allow: Any = None, deny: Any = None) -> list[str]:
-        """By id, since an unknown item is not hidden, and may be allowed. It has no attributes to meet `where` with."""
+        """By id, since an unknown item may be allowed. It has no attributes to meet `where` with."""
         if allow is not None or deny is not None:
             wanted = set(id_texts(ids if allow is None else allow)) - set(id_texts(() if deny is None else deny))
             ids = [item for item in ids if item in wanted]
-        if where is None and "hidden" not in self._items.columns:
-            return ids
-        rows = self._held(ids)
-        held = rows[rows >= 0]
-        kept = set(self._sieve.rows(where, held[~self._sieve.is_hidden[held]]).tolist())
-        return [item for item, row in zip(ids, rows.tolist(), strict=True) if row in kept or (row < 0 and not where)]
+        if where is not None and where != {}:
+            rows = self._held(ids)
+            ids = self._items.texts(self._sieve.rows(where, rows[rows >= 0]))
+        return self._items.not_withheld(ids)
 
     def _scores(self, rows: Ints, seen: Ints, without: str | None = None) -> Floats:
         if not len(seen):

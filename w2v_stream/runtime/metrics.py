@@ -39,6 +39,8 @@ def model_metrics(stats: Stats) -> Iterator[Metric]:
     yield counter("events", "Events that the model has learnt", stats.events)
     yield gauge("loss", "Recent mean loss of an event", stats.loss)
     yield gauge("vocabulary_items", "Items that the model holds", stats.items)
+    listed = {"item": stats.listed_items, "user": stats.listed_users}
+    yield gauge("catalogue_entries", "Items and users that the catalogues list", listed, "kind")
     yield counter("evicted_items", "Items evicted to make room", stats.evicted_items)
     yield gauge("open_sessions", "Sessions that the model holds", stats.open_sessions)
     yield counter("noise_table_rebuilds", "Rebuilds of the noise alias table", stats.noise_rebuilds)
