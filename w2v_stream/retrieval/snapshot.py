@@ -15,9 +15,10 @@ from w2v_stream.retrieval.candidates import candidates
 from w2v_stream.retrieval.evidence import HISTORY, gather
 from w2v_stream.retrieval.features import SIGNALS, describe, session_vectors
 from w2v_stream.retrieval.filters import Filters
+from w2v_stream.retrieval.index import Index
 from w2v_stream.retrieval.items import Items
 from w2v_stream.retrieval.ranker import score
-from w2v_stream.retrieval.search import best, nearest
+from w2v_stream.retrieval.search import best
 from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, heat
 from w2v_stream.retrieval.space import Results, Space
 from w2v_stream.retrieval.textbook import Learnt, unit_rows
@@ -35,8 +36,16 @@ class Snapshot(Space):
     Each query takes the `Filters` `where`, `allow` and `deny`, and gives k results whenever k items qualify.
     """
 
-    def __init__(self, items: Items, dim: int, signals: Signals, weights: Floats, learnt: Learnt | None = None) -> None:
-        super().__init__(items, dim, signals, learnt)
+    def __init__(
+        self,
+        items: Items,
+        dim: int,
+        signals: Signals,
+        weights: Floats,
+        learnt: Learnt | None = None,
+        index: Index | None = None,
+    ) -> None:
+        super().__init__(items, dim, signals, learnt, index)
         self._weights = as_rows(weights)
 
     def __repr__(self) -> str:
@@ -64,7 +73,7 @@ class Snapshot(Space):
             signals.served[rows] = True
             linked = max(linked, min(_MOST_LINKED, linked * len(self) // (len(rows) + 1)))
             nearby = max(nearby, _FEW * (len(rows) <= _FEW))
-        near, _ = nearest(signals.vectors, rows, session_vectors(signals.vectors, history), nearby, barred)
+        near, _ = self._index.nearest(rows, session_vectors(signals.vectors, history), nearby, barred)
         rows, features = candidates(signals, history, np.concatenate([history, signals.trending, near]), linked, barred)
         scores = score(self._weights, features)
         top = best(scores, k)

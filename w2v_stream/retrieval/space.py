@@ -15,8 +15,8 @@ from w2v_stream.native.keytable import find_rows, index_of
 from w2v_stream.native.lanes import as_rows, padded_copy
 from w2v_stream.retrieval.asking import Id, id_text, id_texts, one_or_more
 from w2v_stream.retrieval.filters import Filters, Sieve
+from w2v_stream.retrieval.index import Index
 from w2v_stream.retrieval.items import Items
-from w2v_stream.retrieval.search import nearest
 from w2v_stream.retrieval.signals import Signals
 from w2v_stream.retrieval.textbook import Learnt
 from w2v_stream.retrieval.tokens import Kind, plain_queries, token_keys
@@ -28,7 +28,8 @@ _NO_ROWS = np.zeros(0, np.int32)
 class Space:
     """Hidden items are held like any other, and count in `len`, `in`, `ids` and `vectors`. No query returns them."""
 
-    def __init__(self, items: Items, dim: int, signals: Signals, learnt: Learnt | None) -> None:
+    def __init__(self, items: Items, dim: int, signals: Signals, learnt: Learnt | None, index: Index | None) -> None:
+        self._index = index or Index(signals.vectors)
         self._items, self._dim, self._signals, self._learnt = items, dim, signals, learnt
         self._served = np.flatnonzero(signals.served).astype(np.int32)
 
@@ -95,7 +96,7 @@ class Space:
             total = units[plus].sum(axis=0, keepdims=True) - units[minus].sum(axis=0)
             query = as_rows(padded_copy(total / (np.linalg.norm(total) or 1)))
         rows, barred = self._scope(np.array(plus + minus, np.int32), **filters)
-        return self._results(*nearest(vectors, rows, query, self._checked(k), barred))
+        return self._results(*self._index.nearest(rows, query, self._checked(k), barred))
 
     def search(self, query: str, k: int = 10, **filters: Unpack[Filters]) -> Results:
         """The items nearest to a search query's vector, with their cosines. One that was never learnt finds none."""
@@ -103,7 +104,7 @@ class Space:
             raise InputError(f"a query is text, not {query!r}")
         k, (rows, barred), vectors = self._checked(k), self._scope(_NO_ROWS, **filters), self._signals.vectors
         (row,) = self._held(plain_queries(strings([query.encode(errors="replace").decode()])).to_pylist(), Kind.QUERY)
-        return [] if row < 0 else self._results(*nearest(vectors, rows, vectors[row : row + 1], k, barred))
+        return [] if row < 0 else self._results(*self._index.nearest(rows, vectors[row : row + 1], k, barred))
 
     @property
     def _matrix(self) -> Floats:
@@ -114,7 +115,7 @@ class Space:
         return Sieve(self._items, self._signals.served)
 
     @cached_property
-    def _index(self) -> Records:
+    def _slots(self) -> Records:
         return index_of(fingerprints(self._items.ids) * self._signals.served)
 
     @cached_property
@@ -125,12 +126,12 @@ class Space:
         return index_of(keys), np.append(rows, -1).astype(np.int32)
 
     def _rows(self, items: Iterable[Id]) -> Ints:
-        return find_rows(self._index, fingerprints_of_few(id_texts(items)))
+        return find_rows(self._slots, fingerprints_of_few(id_texts(items)))
 
     def _held(self, texts: list[str], kind: Kind = Kind.ITEM) -> Ints:
         """Rows whether they are served or not."""
         (index, rows), keys = self._unserved, token_keys(fingerprints_of_few(texts), kind)
-        return np.maximum(find_rows(self._index, keys), rows[find_rows(index, keys)])
+        return np.maximum(find_rows(self._slots, keys), rows[find_rows(index, keys)])
 
     def _row(self, item: Id) -> int:
         (row,) = self._rows([item])

@@ -1,0 +1,38 @@
+"""Large learnt models for the benchmarks. Each is learnt once from a simulated log, and kept in a temporary folder."""
+
+import hashlib
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from w2v_stream import Item2Vec
+from w2v_stream.events.simulator import Marketplace
+from w2v_stream.learning.model import Model
+from w2v_stream.learning.settings import ModelSettings
+from w2v_stream.storage.blocks import VERSION
+
+EVENTS_PER_ITEM = 20
+_BATCH = 1_000_000
+
+
+def learnt(items: int) -> Path:
+    """A model folder that serves about so many items, with their markets and prices. Copy it before writing to it.
+
+    Its events came from `Marketplace(listings=items)`.
+    """
+    folder = Path(tempfile.gettempdir(), "w2v-stream-benchmarks", f"{items}-{_format()}")
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "snapshot.w2v").exists():
+            market, model = Marketplace(listings=items), Item2Vec(max_items=2 * items)
+            for done in range(0, EVENTS_PER_ITEM * items, _BATCH):
+                model.learn(market.events(min(_BATCH, EVENTS_PER_ITEM * items - done)))
+            model.update_items(market.listings.select(["item_id", "market", "price"])).save(folder)
+    return folder
+
+
+def _format() -> str:
+    model = Model(ModelSettings())
+    layout = [VERSION, sorted(model.arrays()), sorted(model.snapshot().arrays())]
+    return hashlib.sha256(repr(layout).encode()).hexdigest()[:8]
