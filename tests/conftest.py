@@ -10,6 +10,8 @@ from kafka import KafkaAdminClient
 
 from tests.servers import running
 from tests.support import RedisServer, Service
+from w2v_stream.events.kafka.brokers import CLIENTS
+from w2v_stream.events.kafka.pure import options_of
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker
 from w2v_stream.runtime.settings import KafkaSettings
 
@@ -31,10 +33,16 @@ def embedded():
         yield address
 
 
+@pytest.fixture(params=CLIENTS)
+def client(request):
+    return request.param
+
+
 @pytest.fixture
-def embedded_kafka(embedded):
+def embedded_kafka(embedded, client):
     """Settings for a new topic on the embedded broker, for tests that rely on how it behaves."""
-    return KafkaSettings(servers=embedded, topics=f"test-{uuid.uuid4().hex}", api_version=EMBEDDED_API_VERSION)
+    topic = f"test-{uuid.uuid4().hex}"
+    return KafkaSettings(servers=embedded, client=client, topics=topic, api_version=EMBEDDED_API_VERSION)
 
 
 @pytest.fixture
@@ -43,8 +51,8 @@ def kafka(embedded_kafka):
     if not REAL_BROKER:
         yield embedded_kafka
         return
-    real = KafkaSettings(servers=REAL_BROKER, topics=embedded_kafka.topics)
-    with KafkaAdminClient(**real.client_options()) as admin:
+    real = KafkaSettings(servers=REAL_BROKER, client=embedded_kafka.client, topics=embedded_kafka.topics)
+    with KafkaAdminClient(**options_of(real)) as admin:
         admin.create_topics({real.topics[0]: {"num_partitions": 4, "replication_factor": 1}})
         yield real
         admin.delete_topics(real.topics)

@@ -15,7 +15,8 @@ import redis
 from kafka import KafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
-from w2v_stream.events.kafka import EventWriter
+from w2v_stream.events.kafka.pure import options_of
+from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.runtime.local import Child, redis_server
 from w2v_stream.runtime.ports import free_port
 
@@ -47,14 +48,14 @@ def check_metrics(text):
 
 def send(kafka, values, topic=None, partition=0, **options):
     """Write raw records to one partition. What is neither bytes nor None is written as JSON."""
-    with KafkaProducer(**kafka.client_options(), linger_ms=50, **options) as producer:
+    with KafkaProducer(**options_of(kafka), linger_ms=50, **options) as producer:
         for value in values:
             raw = value if isinstance(value, bytes | None) else json.dumps(value).encode()
             producer.send(topic or kafka.topics[0], raw, key=b"key", partition=partition)
 
 
 def produce(kafka, table):
-    with closing(EventWriter(kafka.client_options(), kafka.topics[0])) as writer:
+    with closing(EventWriter(kafka, kafka.topics[0])) as writer:
         writer.write(table)
 
 
@@ -66,6 +67,7 @@ def variables_of(kafka):
     return {
         "kafka_servers": ",".join(kafka.servers),
         "kafka_topics": ",".join(kafka.topics),
+        "kafka_client": kafka.client,
         "kafka_api_version": kafka.api_version or "",
     }
 

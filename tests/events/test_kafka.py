@@ -1,6 +1,8 @@
 import json
 import os
+import re
 import ssl
+import sys
 from collections import namedtuple
 from contextlib import ExitStack, closing
 
@@ -11,8 +13,10 @@ from kafka import KafkaConsumer, TopicPartition
 from tests.events.secure_proxy import secure_proxy
 from tests.support import eventually, produce, send
 from w2v_stream.errors import InputError, W2VError
-from w2v_stream.events import kafka as module
-from w2v_stream.events.kafka import TopicReader
+from w2v_stream.events.kafka import client as module
+from w2v_stream.events.kafka.brokers import CLIENTS
+from w2v_stream.events.kafka.pure import options_of
+from w2v_stream.events.kafka.reader import TopicReader
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker
 from w2v_stream.runtime.settings import KafkaSettings
@@ -25,9 +29,7 @@ def reader_of():
     with ExitStack() as stack:
 
         def open_reader(kafka, offsets=None, topics=None, **options):
-            reader = TopicReader(
-                kafka.client_options(), topics or kafka.topics, kafka.topics[0], offsets or {}, **options
-            )
+            reader = TopicReader(kafka, topics or kafka.topics, kafka.topics[0], offsets or {}, **options)
             return stack.enter_context(closing(reader))
 
         yield open_reader
@@ -67,6 +69,35 @@ def test_a_sessions_events_are_written_in_order_to_one_partition(kafka, reader_o
     assert by_session[0] == by_session[1]
 
 
+def test_every_client_puts_a_session_in_the_same_partition(kafka, reader_of):
+    events = Marketplace(listings=300).events(300)
+    for client in CLIENTS:
+        produce(kafka.model_copy(update={"client": client}), events)
+    places = {(json.loads(record.value)["session_id"], record.partition) for record in read(reader_of(kafka), 600)}
+    assert len(places) == len(set(events["session_id"].to_pylist()))
+
+
+def test_the_faster_client_is_used_where_it_is_installed(monkeypatch):
+    def chosen(**client):
+        return KafkaSettings(servers="127.0.0.1:1", **client).checked_client()
+
+    assert [chosen(), chosen(client="kafka-python")] == ["confluent-kafka", "kafka-python"]
+    monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+    assert chosen() == "kafka-python"
+    with pytest.raises(InputError, match="not installed"):
+        chosen(client="confluent-kafka")
+
+
+def test_compacted_topics_come_first_and_with_keys(embedded_kafka, reader_of):
+    items = embedded_kafka.topics[0] + "-items"
+    send(embedded_kafka, [1])
+    send(embedded_kafka, [2, None], topic=items)
+    reader = reader_of(embedded_kafka, compacted=[items])
+    assert eventually(reader.poll)[items].keys[0] == b"key"
+    eventually(lambda: embedded_kafka.topics[0] in reader.poll())
+    assert reader.offsets()[items][0] == 2
+
+
 def test_reading_goes_on_from_the_given_offsets_not_the_groups(kafka, reader_of):
     (topic,) = kafka.topics
     send(kafka, range(10))
@@ -77,7 +108,7 @@ def test_reading_goes_on_from_the_given_offsets_not_the_groups(kafka, reader_of)
     assert set(first.lag.values()) == {0}
 
     first.commit(first.offsets())
-    with KafkaConsumer(**kafka.client_options(), group_id=topic) as lag_tool:
+    with KafkaConsumer(**options_of(kafka), group_id=topic) as lag_tool:
         assert lag_tool.committed(TopicPartition(topic, 0)) == 10
     assert sorted(values(read(reader_of(kafka, {topic: {0: 8}}), 3))) == [8, 9, 10]
 
@@ -111,11 +142,11 @@ def test_a_recreated_topic_is_read_from_its_start(kafka, reader_of):
     assert (reader.rewinds, reader.expired) == (1, 0)
 
 
-def test_a_broker_that_goes_away_is_survived(reader_of, monkeypatch):
-    monkeypatch.setattr(module, "_DISCOVERY_SECONDS", 0.2)
-    monkeypatch.setattr(module, "_REQUEST_MS", 1000)
+def test_a_broker_that_goes_away_is_survived(client, reader_of, monkeypatch):
+    monkeypatch.setattr(module, "DISCOVERY_SECONDS", 0.2)
+    monkeypatch.setattr(module, "REQUEST_SECONDS", 1)
     with embedded_broker() as address:
-        kafka = KafkaSettings(servers=address, api_version=EMBEDDED_API_VERSION)
+        kafka = KafkaSettings(servers=address, client=client, api_version=EMBEDDED_API_VERSION)
         send(kafka, [1])
         reader = reader_of(kafka)
         read(reader, 1)
@@ -148,11 +179,14 @@ def test_tls_and_sasl(secure, reader_of):
 
 @pytest.mark.parametrize(
     ("mistake", "logged"),
-    [({"password": "hunter2"}, "SaslAuthenticationFailed"), ({"tls_ca": None}, "CERTIFICATE_VERIFY_FAILED")],
+    [
+        ({"password": "hunter2"}, "(?i)authentication.?(failed|error)"),
+        ({"tls_ca": None}, "(?i)certificate.verify.failed"),
+    ],
 )
 def test_a_wrong_password_or_an_unknown_authority_is_told(secure, mistake, logged, caplog, monkeypatch):
-    monkeypatch.setattr(module, "_WRITER_CONNECT_MS", 2000)
+    monkeypatch.setattr(module, "WRITE_SECONDS", 2)
     with pytest.raises(W2VError) as refusal:
         produce(KafkaSettings(**secure | mistake), Marketplace(listings=300).events(1))
-    assert logged in caplog.text
+    assert re.search(logged, caplog.text)
     assert "hunter2" not in f"{refusal.value} {caplog.text}"

@@ -7,11 +7,12 @@ from kafka import KafkaProducer
 from tests.support import check_metrics, eventually, send, variables_of
 from w2v_stream import Item2Vec
 from w2v_stream.cli import main
-from w2v_stream.events.kafka import EventWriter
+from w2v_stream.events.kafka.pure import options_of
+from w2v_stream.events.kafka.writer import EventWriter
 
 
 def tombstone(kafka, topic, *ids):
-    with KafkaProducer(**kafka.client_options()) as producer:
+    with KafkaProducer(**options_of(kafka)) as producer:
         for item in ids:
             producer.send(topic, None, key=item.encode())
 
@@ -49,7 +50,7 @@ def test_changes_come_before_events_are_published_alone_and_survive_a_restart(
     api = start("serve", folder)
     eventually(lambda: shown() == {"b": {"price": 2}, "c": {"price": 3}})
 
-    with closing(EventWriter(kafka.client_options(), items)) as writer:
+    with closing(EventWriter(kafka, items)) as writer:
         writer.send(items, [("c", {"hidden": True})])
     eventually(lambda: shown() == {"b": {"price": 2}})
     learner.stop()
@@ -67,7 +68,7 @@ def test_changes_come_before_events_are_published_alone_and_survive_a_restart(
 
 def test_a_full_catalogue_skips_new_ids_and_takes_the_rest(embedded_kafka, start, tmp_path):
     kafka, items = embedded_kafka, f"{embedded_kafka.topics[0]}-items"
-    with closing(EventWriter(kafka.client_options(), items)) as writer:
+    with closing(EventWriter(kafka, items)) as writer:
         writer.send(items, [(str(n), {"price": n}) for n in range(25)])
     learner = start("learn", "--folder", tmp_path, "--items-topic", items, "--max-items", 20, **variables_of(kafka))
     learner.reach("catalogue_overflows_total", 5)

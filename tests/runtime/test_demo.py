@@ -13,7 +13,7 @@ import pytest
 
 from tests.support import PATIENCE_SECONDS, W2V_STREAM, eventually, program
 from w2v_stream.cli import main
-from w2v_stream.events.kafka import TopicReader
+from w2v_stream.events.kafka.reader import TopicReader
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.ports import free_port
 
@@ -84,6 +84,6 @@ def test_produce_sends_a_file(kafka, tmp_path, monkeypatch, capsys):
     target = ["--kafka", ",".join(kafka.servers), "--topic", kafka.topics[0]]
     main(["produce", str(tmp_path / "clicks.csv"), "--session", "visit", *target])
     assert "Sent 2 events" in capsys.readouterr().out
-    with closing(TopicReader(kafka.client_options(), kafka.topics, "produce", {})) as reader:
+    with closing(TopicReader(kafka, kafka.topics, "produce", {})) as reader:
         records = eventually(reader.poll)[kafka.topics[0]]
     assert records.values[0] == b'{"session_id":"1","item_id":"007","ts":null,"event":null}'

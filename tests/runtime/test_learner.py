@@ -9,6 +9,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from tests.support import check_metrics, eventually, item_counts, produce, send, variables_of
 from w2v_stream import Item2Vec
+from w2v_stream.events.kafka.pure import options_of
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.ports import free_port
 from w2v_stream.storage.folder import ModelFolder
@@ -91,7 +92,7 @@ def test_from_kafka_through_redis_to_http(learn, start, kafka, redis, market, tm
 
     assert (learner.stop(), api.stop()) == (0, 0)
     assert redis.password not in learner.output() + api.output()
-    with KafkaConsumer(**kafka.client_options(), group_id="w2v-stream-default") as lag_tool:
+    with KafkaConsumer(**options_of(kafka), group_id="w2v-stream-default") as lag_tool:
         assert sum(lag_tool.committed(TopicPartition(kafka.topics[0], n)) for n in range(4)) == 6005
     assert ModelFolder(tmp_path).snapshots.head().model_id == RedisStore(redis.url, "default").head().model_id
 
@@ -124,9 +125,9 @@ def test_a_trained_model_keeps_its_settings_and_learns_files(start, market, tmp_
     assert (model.settings.dim, model.counts()) == (60, item_counts(history, news))
 
 
-def test_sigterm_is_heard_while_no_broker_answers(start, tmp_path):
-    learner = start("learn", "--kafka", f"127.0.0.1:{free_port()}", folder=tmp_path)
-    eventually(lambda: learner.check() or "Bootstrap connection" in learner.output())
+def test_sigterm_is_heard_while_no_broker_answers(start, tmp_path, client):
+    learner = start("learn", "--kafka", f"127.0.0.1:{free_port()}", folder=tmp_path, kafka_client=client)
+    eventually(lambda: learner.check() or "refused" in learner.output().lower())
     assert learner.metric("kafka_up") == 0
     assert learner.stop() == 0
 

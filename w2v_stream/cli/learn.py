@@ -48,7 +48,7 @@ def learn(
         model=given(model),
     )
     if not files:
-        settings.kafka.client_options()  # tells of a missing broker before a folder is made
+        settings.kafka.checked_client()  # tells of a missing broker before a folder is made
 
     from w2v_stream.runtime.learner import run_learner
 

@@ -30,7 +30,7 @@ def produce(
         users_topic: By default kafka.users_topic, or "users".
     """
     from w2v_stream.events.change_records import records_of
-    from w2v_stream.events.kafka import EventWriter
+    from w2v_stream.events.kafka.writer import EventWriter
 
     if not (files or items or users):
         raise InputError("name the event files to send, or a catalogue with --items or --users")
@@ -39,7 +39,7 @@ def produce(
     topics = {"topics": topic, "items_topic": items_topic, "users_topic": users_topic}
     settings = load_settings(config, kafka={"servers": kafka, **topics}, columns=given(columns))
     topic, topic_of = settings.kafka.topics[0], {key: name for name, key in settings.kafka.catalogues.items()}
-    with closing(EventWriter(settings.kafka.client_options(), topic)) as writer, progress_bars() as bars:
+    with closing(EventWriter(settings.kafka, topic)) as writer, progress_bars() as bars:
         catalogues = read_catalogues(items, users, settings.columns)
         log = read_events(files, settings.columns, bars) if files else None  # a bad file stops it before any is sent
         for key, changes in catalogues.items():

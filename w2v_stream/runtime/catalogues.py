@@ -10,7 +10,7 @@ from prometheus_client import Metric
 
 from w2v_stream.events.change_records import decode_changes
 from w2v_stream.events.changes import Changes, Key, NoRoomError, joined
-from w2v_stream.events.kafka import Records
+from w2v_stream.events.kafka.reader import Records
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.learning.model import Model
 from w2v_stream.runtime.metrics import counter

@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from w2v_stream.events.change_records import records_of
 from w2v_stream.events.changes import Changes, Key, changes_of
-from w2v_stream.events.kafka import EventWriter
+from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.roles import shows_interest
 from w2v_stream.events.rows import items_and_roles
@@ -134,7 +134,7 @@ def run_demo(port: int, log: Iterator[pa.Table] | None, catalogues: dict[Key, Ch
             kafka = KafkaSettings(servers=[stack.enter_context(embedded_broker())], api_version=EMBEDDED_API_VERSION)
             metrics_port = free_port()
             children = _start_services(stack, kafka, port, metrics_port, ["item"] if log is None else [*catalogues])
-            writer = stack.enter_context(closing(EventWriter(kafka.client_options(), kafka.topics[0])))
+            writer = stack.enter_context(closing(EventWriter(kafka, kafka.topics[0])))
             updates = [Update(key, changes) for key, changes in catalogues.items()]
             chunks = _simulated() if log is None else chain(updates, _chunked(log))
             Demo(children, port, metrics_port).stream(writer, chunks)

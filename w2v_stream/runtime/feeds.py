@@ -14,7 +14,7 @@ from prometheus_client import Metric
 from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Batch, Events, Role
 from w2v_stream.events.files import EventFiles
-from w2v_stream.events.kafka import Records, TopicReader
+from w2v_stream.events.kafka.reader import Records, TopicReader
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.records import RecordDecoder
 from w2v_stream.events.roles import to_learn
@@ -68,9 +68,8 @@ class KafkaFeed:
     def __init__(self, settings: Settings, progress: Progress) -> None:
         kafka = settings.kafka
         group, stop = kafka.group or f"w2v-stream-{settings.name}", kafka.on_expired == "stop"
-        options, compacted = kafka.client_options(), list(kafka.catalogues)
         self._reader = TopicReader(
-            options, kafka.topics, group, progress.offsets, stop_on_expired=stop, compacted=compacted
+            kafka, kafka.topics, group, progress.offsets, stop_on_expired=stop, compacted=list(kafka.catalogues)
         )
         self._catalogues = CatalogueTopics(kafka.catalogues, settings.columns)
         self._decoders = {topic: RecordDecoder(settings.columns) for topic in kafka.topics}

@@ -1,33 +1,20 @@
 """Every setting of the services. Flags win over `W2V_*` variables, which win over the TOML file."""
 
 import os
-import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from w2v_stream.errors import InputError
+from w2v_stream.events.kafka.brokers import Brokers, Commas
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.validation import validated
 
-
-def _split_commas(value: object) -> object:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-
-
-def _check_address(address: str) -> str:
-    if not re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d{1,5}", address):
-        raise ValueError("a broker's address is HOST:PORT")
-    return address
-
-
-Commas = BeforeValidator(_split_commas)
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
-Address = Annotated[str, AfterValidator(_check_address)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
@@ -36,31 +23,13 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class KafkaSettings(Section):
-    servers: Annotated[list[Address], NoDecode, Commas] = []
-    topics: Annotated[list[Name], NoDecode, Commas, Field(min_length=1)] = ["events"]
+class KafkaSettings(Brokers):
+    topics: Annotated[list[Name], NoDecode, Commas] = Field(["events"], min_length=1)
     items_topic: Name | None = None
     users_topic: Name | None = None
     group: str | None = None
     on_expired: Literal["earliest", "stop"] = "earliest"
     max_reject_share: float = Field(0.9, gt=0, le=1)
-    api_version: Annotated[str, Field(pattern=r"^\d+(\.\d+){1,2}$")] | None = None
-    tls: bool = False
-    tls_ca: FilePath | None = None
-    tls_cert: FilePath | None = None
-    tls_key: FilePath | None = None
-    tls_key_password: SecretStr | None = None
-    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
-    username: str | None = None
-    password: SecretStr | None = None
-
-    @model_validator(mode="after")
-    def _check_security(self) -> Self:
-        if len({bool(self.sasl), bool(self.username), bool(self.password)}) > 1:
-            raise ValueError("sasl, username and password go together")
-        if (self.tls_ca or self.tls_cert or self.tls_key) and not self.tls:
-            raise ValueError("certificates are given, but tls is not true")
-        return self
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
@@ -73,23 +42,6 @@ class KafkaSettings(Section):
         """The compacted topics, and whose attributes each holds."""
         named: dict[str | None, Literal["item", "user"]] = {self.items_topic: "item", self.users_topic: "user"}
         return {topic: key for topic, key in named.items() if topic}
-
-    def client_options(self) -> dict[str, Any]:
-        """How kafka-python's consumer and producer reach the brokers."""
-        if not self.servers:
-            raise InputError("no Kafka broker is named: give --kafka HOST:PORT, or set kafka.servers")
-        return {
-            "bootstrap_servers": self.servers,
-            "api_version": self.api_version and tuple(map(int, self.api_version.split("."))),
-            "security_protocol": ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT"),
-            "ssl_cafile": self.tls_ca and str(self.tls_ca),
-            "ssl_certfile": self.tls_cert and str(self.tls_cert),
-            "ssl_keyfile": self.tls_key and str(self.tls_key),
-            "ssl_password": self.tls_key_password and self.tls_key_password.get_secret_value(),
-            "sasl_mechanism": self.sasl,
-            "sasl_plain_username": self.username,
-            "sasl_plain_password": self.password and self.password.get_secret_value(),
-        }
 
 
 class RedisSettings(Section):

@@ -1,0 +1,1 @@
+"""Kafka: a reader of every partition of some topics and a writer of events, on either of two clients."""
