@@ -28,6 +28,7 @@ lint: install
 
 bench: install  ## Every benchmark, one after the other
 	@sh scripts/require.sh redis-server "$(BIN)"
+	@sh scripts/require.sh wrk
 	@for script in $$(grep -l __main__ benchmarks/*.py); do echo "== $$script"; "$(BIN)/python" $$script || exit; done
 
 install: $(VENV)/.installed

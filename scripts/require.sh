@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: require.sh PROGRAM [BIN]
 # Installs a program that is not on the PATH, with the package manager that is there, and starts no service.
-# PROGRAM is redis-server, promtool or ensurepip (Python's venv support). BIN is a folder on the PATH, for links.
+# PROGRAM is redis-server, promtool, wrk or ensurepip (Python's venv support). BIN is a folder on the PATH, for links.
 set -eu
 program=$1
 bin=${2:-}
@@ -15,6 +15,7 @@ with_apt() {
     as_root apt-get update -qq
     case $program in
     ensurepip) apt_install python3-venv ;;
+    wrk) apt_install wrk ;;
     redis-server)
         apt_install redis-tools
         ln -sf /usr/bin/redis-check-rdb "$bin/redis-server" # the same link as in the redis-server package
@@ -35,6 +36,7 @@ echo "Installing $program, which is missing."
 case $program in
 redis-server) package=redis ;;
 promtool) package=prometheus ;;
+wrk) package=wrk ;;
 *) package=python3 ;;
 esac
 

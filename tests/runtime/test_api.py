@@ -1,5 +1,6 @@
 """The API as a process, serving a model folder."""
 
+import re
 import socket
 
 import httpx
@@ -111,6 +112,7 @@ def test_results_are_explained_on_request(api, snapshot):
         pytest.param("/v1/recommend", b'{"session": ' + b"[" * 100_000, 400, "", id="deep"),
         pytest.param("/v1/recommend", b'{"session": [' + b"1," * 2000 + b"1]}", 400, "2000", id="long"),
         pytest.param("/v1/rank", b" " * (2**20 + 1), 413, "", id="large"),
+        ("/v1/events", b"[]", 403, "W2V_API_WRITE_KEY"),
         ("/nowhere", None, 404, "Not Found"),
     ],
 )
@@ -130,10 +132,44 @@ def test_openapi_describes_the_routes(api):
         "/v1/search",
         "/v1/features",
         "/v1/vector",
+        "/v1/events",
         "/healthz",
         "/readyz",
     }
-    assert api.get("/docs").headers["content-type"].startswith("text/html")
+    assert "requestBody" in paths["/v1/events"]["post"]
+
+
+def test_the_docs_page_loads_nothing_from_elsewhere(api):
+    page = api.get("/docs").text
+    links = re.findall(r"""(?:src|href)=["']([^"']+)""", page)
+    assert "://" not in page
+    assert [api.get(link).status_code for link in links] == [200] * 4
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "item=L1&item=L2&k=3&unknown=1",
+        "item=a%2Fb%3Fc%3Dd+%26%C3%A9",
+        "positive=L1&positive=42&negative=L2&attributes=true",
+        "item=L1&allow=L2&allow=L3&deny=L3",
+        "item=L1&allow=",
+        "item=L1&allow",
+        "item=&positive=L1",
+        "item=null&positive=L1",
+        "item=L1&allow=null",
+        "item=L1&k=2.0",
+        "item=L1&k=",
+    ],
+)
+def test_the_shortcut_answers_as_the_router_does(api, query):
+    short, long = (api.get(f"{path}?{query}") for path in ("/v1/similar", "/v1/similar/"))
+    assert (short.status_code, short.json()) == (long.status_code, long.json())
+
+
+def test_a_body_may_come_in_parts(api, snapshot):
+    assert pairs(api.post("/v1/recommend", content=iter([b'{"session"', b': ["L1"]}']))) == snapshot.recommend(["L1"])
+    assert "session" in api.post("/v1/recommend", content=iter([b'{"session"', b": 5}"])).json()["error"]
 
 
 def test_metrics_hold_routes_and_no_text_of_callers(api):

@@ -2,15 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from litestar import Litestar, Request, Response, get, post
 from litestar.exceptions import HTTPException, ServiceUnavailableException
-from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import SwaggerRenderPlugin
+from litestar.handlers import HTTPRouteHandler
 from litestar.params import Parameter
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from w2v_stream.errors import InputError, UnknownItemError
 from w2v_stream.retrieval.affinity import by_candidate
@@ -18,6 +16,7 @@ from w2v_stream.retrieval.conditions import Where, where_of
 from w2v_stream.retrieval.filters import Filters
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.retrieval.space import Results
+from w2v_stream.runtime.manual import assets, openapi_config
 from w2v_stream.runtime.messages import (
     AllowParameter,
     AttributesParameter,
@@ -39,8 +38,18 @@ from w2v_stream.runtime.settings import ApiSettings
 
 log = logging.getLogger(__name__)
 
+_SHORTCUT = {"shortcut": True}  # see shortcut.py
 
-def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistry) -> Litestar:
+
+class Status(Protocol):
+    """Of all the server's workers."""
+
+    def all_loaded(self) -> bool: ...
+
+    def metrics(self) -> bytes: ...
+
+
+def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HTTPRouteHandler) -> Litestar:
     def served() -> tuple[int, Snapshot]:
         if replica.current is None:
             cause = "the store cannot be read" if replica.following.problem else "none is published and loaded yet"
@@ -65,7 +74,7 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
             where=where, allow=allow and checked_ids("allow", allow), deny=deny and checked_ids("deny", deny)
         )
 
-    @get("/v1/similar", summary="The items whose vectors are nearest to an item's, or to a sum of items'")
+    @get("/v1/similar", opt=_SHORTCUT, summary="The items nearest to an item, or to a sum of items")
     async def similar(
         item: Annotated[str | None, Parameter(description="An item's id")] = None,
         positive: Annotated[list[str] | None, Parameter(description="Items whose vectors are added")] = None,
@@ -82,7 +91,7 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
         scored = snapshot.similar(plus, checked_k(k), negative=minus, **filters(where_of(where), allow, deny))
         return Items(_items(snapshot, scored, attributes), generation)
 
-    @get("/v1/search", summary="The items nearest to a search query that the model has learnt")
+    @get("/v1/search", opt=_SHORTCUT, summary="The items nearest to a search query that the model has learnt")
     async def search(
         q: Annotated[str, Parameter(description="The query's text")],
         k: int = 10,
@@ -95,12 +104,12 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
         scored = snapshot.search(q, checked_k(k), **filters(where_of(where), allow, deny))
         return Items(_items(snapshot, scored, attributes), generation)
 
-    @get("/v1/similarity", summary="The cosine of two items' vectors")
+    @get("/v1/similarity", opt=_SHORTCUT, summary="The cosine of two items' vectors")
     async def similarity(a: ItemParameter, b: ItemParameter) -> Similarity:
         generation, snapshot = served()
         return Similarity(snapshot.similarity(a, b), generation)
 
-    @post("/v1/recommend", status_code=200, summary="What a session is likely to want next")
+    @post("/v1/recommend", opt=_SHORTCUT, status_code=200, summary="What a session is likely to want next")
     async def recommend(data: RecommendRequest) -> Items:
         generation, snapshot = served()
         session = checked_ids("session", data.session)
@@ -109,7 +118,7 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
         )
         return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), generation)
 
-    @post("/v1/rank", status_code=200, summary="The caller's own candidates, best first for a session")
+    @post("/v1/rank", opt=_SHORTCUT, status_code=200, summary="The caller's own candidates, best first for a session")
     async def rank(data: RankRequest) -> Items:
         generation, snapshot = served()
         session = checked_ids("session", data.session)
@@ -118,14 +127,19 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
         )
         return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), generation)
 
-    @post("/v1/features", status_code=200, summary="How candidates compare with a user's histories and type")
+    @post(
+        "/v1/features",
+        opt=_SHORTCUT,
+        status_code=200,
+        summary="Candidates beside a user's histories and type",
+    )
     async def features(data: FeaturesRequest) -> Features:
         generation, snapshot = served()
         ids = checked_ids("candidates", data.candidates)
         histories = {name: checked_ids("a history", history) for name, history in data.histories.items()}
         return Features(by_candidate(ids, snapshot.features(ids, histories, data.user)), generation)
 
-    @get("/v1/vector", summary="An item's vector")
+    @get("/v1/vector", opt=_SHORTCUT, summary="An item's vector")
     async def vector(item: ItemParameter) -> Vector:
         generation, snapshot = served()
         return Vector(item, snapshot.vector(item).tolist(), generation)
@@ -134,22 +148,22 @@ def create_app(replica: Replica, limits: ApiSettings, registry: CollectorRegistr
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
-    @get("/readyz", summary="200 once there is a snapshot to answer from")
+    @get("/readyz", summary="200 once every worker has a snapshot to answer from")
     async def readyz() -> Readiness:
         generation, snapshot = served()
+        if not status.all_loaded():
+            raise ServiceUnavailableException("another worker is still loading its first snapshot")
         return Readiness(generation, len(snapshot), snapshot.events, replica.following.problem is None)
 
     @get("/metrics", include_in_schema=False)
     async def metrics() -> Response[bytes]:
-        return Response(generate_latest(registry), headers={"content-type": CONTENT_TYPE_LATEST})
+        return Response(status.metrics(), headers={"content-type": CONTENT_TYPE_LATEST})
 
     return Litestar(
-        [similar, search, similarity, recommend, rank, features, vector, healthz, readyz, metrics],
+        [similar, search, similarity, recommend, rank, features, vector, healthz, readyz, metrics, events, assets()],
         exception_handlers={Exception: _refusal},
         request_max_body_size=limits.max_body_bytes,
-        openapi_config=OpenAPIConfig(
-            "w2v-stream", version("w2v-stream"), path="/docs", render_plugins=[SwaggerRenderPlugin(path="/")]
-        ),
+        openapi_config=openapi_config(),
         logging_config=None,
     )
 

@@ -1,8 +1,16 @@
 """Ports to listen on."""
 
+import ipaddress
 import socket
 
 from w2v_stream.errors import InputError
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def free_address(host: str, port: int) -> str:

@@ -1,24 +1,25 @@
-"""The API process: a replica, the routes and the gate, on granian."""
+"""The API's first process. It checks the settings, and has granian keep the workers running."""
 
-import asyncio
 import logging
-import os
 import signal
+from functools import partial
+from typing import Any
 
+from granian import Granian
 from granian.constants import HTTPModes, Interfaces
-from granian.server.embed.asyncio import Server
+from granian.log import LogLevels
 
 from w2v_stream.errors import InputError
-from w2v_stream.runtime.api import create_app
-from w2v_stream.runtime.gate import Gate, is_loopback
-from w2v_stream.runtime.metrics import registry_of
-from w2v_stream.runtime.ports import free_address
-from w2v_stream.runtime.replica import Replica
-from w2v_stream.runtime.settings import ApiSettings, Settings
+from w2v_stream.runtime.board import Board
+from w2v_stream.runtime.ports import free_address, is_loopback
+from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.redis_store import RedisStore
 from w2v_stream.storage.snapshots import FolderStore, SnapshotStore
 
 log = logging.getLogger(__name__)
+
+STOP_SECONDS = 5
+_CONNECTIONS = 1024  # for each worker
 
 
 def run_api(settings: Settings) -> None:
@@ -26,22 +27,33 @@ def run_api(settings: Settings) -> None:
     api = settings.api
     if api.key is None and not is_loopback(api.host):
         raise InputError(f"serving on {api.host} needs an API key: set W2V_API_KEY to 16 or more characters")
-    store = _store(settings)
-    address = free_address(api.host, api.port)
-    replica = Replica(store)
-    replica.following.start()
+    if api.write_key:  # tell of bad settings now, and not at the first write
+        from w2v_stream.events.roles import rule_of
+
+        settings.kafka.checked_client()
+        rule_of(settings.columns)
+    store, address = store_of(settings), free_address(api.host, api.port)
+    server = Granian(
+        "w2v-stream",
+        address,
+        api.port,
+        interface=Interfaces.ASGINL,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=api.workers,
+        backpressure=_CONNECTIONS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=STOP_SECONDS,
+        log_level=LogLevels.warning,
+        log_dictconfig={"handlers": {}, "loggers": {"_granian": {}}},  # its lines go the way of ours
+    )
+    # Granian takes SIGHUP as a call to reload, and so would outlive its terminal.
+    server.on_startup(partial(signal.signal, signal.SIGHUP, signal.getsignal(signal.SIGHUP)))
     log.info("following %s, and answering on %s port %d", store, address, api.port)
-    asyncio.run(_serve(application(replica, api), address, api.port))
-    # Granian's threads can abort a Python that is shutting down, and a replica has nothing to save.
-    os._exit(0)
+    server.serve(target_loader=partial(_start_worker, settings, Board(api.workers)), wrap_loader=False)
 
 
-def application(replica: Replica, api: ApiSettings) -> Gate:
-    registry = registry_of(replica)
-    return Gate(create_app(replica, api, registry), api.key.get_secret_value() if api.key else None, registry)
-
-
-def _store(settings: Settings) -> SnapshotStore:
+def store_of(settings: Settings) -> SnapshotStore:
     if settings.redis.url:
         return RedisStore(settings.redis.url.get_secret_value(), settings.name)
     if not settings.folder.is_dir():
@@ -49,11 +61,9 @@ def _store(settings: Settings) -> SnapshotStore:
     return FolderStore(settings.folder)
 
 
-async def _serve(app: Gate, address: str, port: int) -> None:
-    server = Server(
-        app, address, port, interface=Interfaces.ASGINL, http=HTTPModes.http1, websockets=False, backlog=1024,
-        log_enabled=False,
-    )  # fmt: skip
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, server.stop)
-    await server.serve()
+def _start_worker(settings: Settings, board: Board) -> Any:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # while it starts, Ctrl-C is for the first process to handle
+
+    from w2v_stream.runtime.worker import start  # the first process does without the kernels and the routes
+
+    return start(settings, store_of(settings), board)

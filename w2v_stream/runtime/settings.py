@@ -16,6 +16,7 @@ from w2v_stream.validation import validated
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
+Key = Annotated[SecretStr, Field(min_length=16)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
@@ -59,10 +60,19 @@ class LearnerSettings(Section):
 class ApiSettings(Section):
     host: str = "127.0.0.1"
     port: Port = 8000
-    key: Annotated[SecretStr, Field(min_length=16)] | None = None
+    workers: int = Field(1, ge=1, le=64)
+    key: Key | None = None
+    write_key: Key | None = None
     max_k: int = Field(1000, ge=20)
     max_list: int = Field(2000, ge=1)
+    max_events: int = Field(10_000, ge=1)
     max_body_bytes: int = Field(1 << 20, ge=1024)
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.key and self.key == self.write_key:
+            raise ValueError("write_key must differ from key, or all who read could write")
+        return self
 
 
 class Settings(BaseSettings):

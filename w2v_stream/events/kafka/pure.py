@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
@@ -102,9 +103,11 @@ class Consumer:
 
     @_reporting()
     def _offsets(self, ask: Any, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """A topic at a time: kafka-python looks for leaders if it knows none, but raises KeyError if it knows some."""
+        topics = (_named(list(same)) for _, same in groupby(sorted(partitions), itemgetter(0)))
         try:
-            return dict(ask(_named(partitions), self._timeout))
-        except KeyError as error:  # kafka-python asks only for the partitions whose leader it knows, then misses these
+            return {partition: at for same in topics for partition, at in ask(same, self._timeout).items()}
+        except KeyError as error:
             raise KafkaError(f"no leader is known for {error}", passing=True) from error
 
 
