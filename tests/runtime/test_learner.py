@@ -58,6 +58,20 @@ def test_every_event_counts_once_across_sigkills(learn, kafka, market, tmp_path)
     assert Item2Vec.load(tmp_path).counts() == item_counts(*sent)
 
 
+def test_a_word2vec_model_learns_from_kafka_and_goes_on_after_a_restart(learn, kafka, market, tmp_path):
+    sent = []
+    for variables in ({"model_architecture": "cbow", "model_objective": "hierarchical", "model_dim": 32}, {}):
+        sent.append(market.events(3000))
+        produce(kafka, sent[-1])
+        learner = learn(model_workers=2, **variables)
+        learner.reach("events_total", 3000 * len(sent))
+        assert learner.metric("huffman_tree_rebuilds_total") >= 1
+        assert 4 < learner.metric("mean_code_length") < 9
+        assert learner.stop() == 0
+    model = Item2Vec.load(tmp_path)
+    assert (model.settings.architecture, model.counts()) == ("cbow", item_counts(*sent))
+
+
 def test_from_kafka_through_redis_to_http(learn, start, kafka, redis, market, tmp_path):
     produce(kafka, market.events(5000))
     send(kafka, [b"{broken", None, {"session_id": "no item"}, ["x", "y"], [{"session_id": "s", "item_id": "z"}]])

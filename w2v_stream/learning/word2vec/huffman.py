@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_stream.learning.word2vec.step import Targets, index
 from w2v_stream.native.arrays import Doubles, Ints
 from w2v_stream.native.jit import kernel
+from w2v_stream.native.lanes import REGISTER
 
 ROOT, ABSENT = -1, -2
 
@@ -54,11 +56,32 @@ def branches_of(nodes: Ints) -> tuple[Ints, Doubles]:
     return depths, places
 
 
+def longest_path(shape: Shape) -> int:
+    return int(branches_of(shape.nodes)[0].max())
+
+
+@kernel
+def paths(shape: Shape, items: Ints, longest: int, top: int, copy: int) -> Targets:
+    """The nodes above each item. Those under number `top` are looked for from row `copy` on."""
+    rows, signs = np.empty(len(items) * longest, np.int32), np.empty(len(items) * longest + REGISTER, np.float32)
+    offsets, size = np.zeros(len(items) + 1, np.int32), index(0)
+    for n, item in enumerate(items):
+        branch = shape.leaves[item]
+        while branch >= 0:
+            node = branch >> 1
+            rows[size], signs[size] = node + copy * (node < top), 2 * (branch & 1) - 1
+            branch, size = shape.nodes[index(node)], size + index(1)
+        offsets[n + 1] = size
+    signs[size : size + index(REGISTER)] = 0
+    return Targets(rows, offsets, signs, longest)
+
+
 def reshaped(old: Shape, rows: Ints, weights: Doubles) -> Shape:
     """An optimal tree over `rows`, which keeps the old one's groups wherever the new code lengths allow.
 
     Any tree with Huffman's lengths is optimal, so the vertices of a level may be paired at will. From the deepest
-    level up, those that were siblings stay so, and the others pair off with their neighbours in the old tree.
+    level up, those that were siblings stay so, and the others pair off with their neighbours in the old tree,
+    or by weight if they are new.
     """
     lengths, (depths, places) = optimal_lengths(weights), branches_of(old.nodes)
     above = np.append(np.repeat(old.nodes, 2), [ABSENT, ROOT])
@@ -72,7 +95,7 @@ def reshaped(old: Shape, rows: Ints, weights: Doubles) -> Shape:
         sides = homes[level]
         twins = np.flatnonzero((sides[:-1] >= 0) & (sides[:-1] % 2 == 0) & (sides[1:] == sides[:-1] + 1))
         others = np.delete(level, np.concatenate([twins, twins + 1]))
-        others = others[np.argsort(places[homes[others]], kind="stable")]
+        others = others[np.lexsort((masses[others], places[homes[others]]))]
         left, right = np.append(level[twins], others[::2]), np.append(level[twins + 1], others[1::2])
 
         unmade -= len(left)

@@ -1,37 +1,23 @@
 """The hierarchical softmax, on a Huffman tree that follows the stream."""
 
 import math
+from itertools import count
 from typing import Any
 
 import numpy as np
 
+from w2v_stream.learning.alias import alias_table, draws
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.word2vec.carry import carried
-from w2v_stream.learning.word2vec.huffman import ABSENT, Shape, branches_of, reshaped
+from w2v_stream.learning.word2vec.huffman import ABSENT, Shape, branches_of, longest_path, paths, reshaped
 from w2v_stream.learning.word2vec.objectives import Job, Objective
-from w2v_stream.learning.word2vec.step import Targets, index, train_binary
+from w2v_stream.learning.word2vec.rehearsal import SAMPLE, Coder, rehearse
+from w2v_stream.learning.word2vec.step import train_binary
 from w2v_stream.native.arrays import Arrays, Doubles, Floats, Ints, Records, with_room
-from w2v_stream.native.jit import kernel
-from w2v_stream.native.lanes import REGISTER, as_rows
+from w2v_stream.native.lanes import as_rows
 
-_SAMPLE = 4096  # input vectors that stand for all at a rebuild
+_REHEARSALS = 1 << 16  # examples at a rebuild, beside two for each item
 _TOP = 512  # the nodes nearest the root, which threads would fight over
-
-
-@kernel
-def _paths(shape: Shape, items: Ints, longest: int, top: int, copy: int) -> Targets:
-    """The nodes above each item. Those under number `top` are looked for from row `copy` on."""
-    rows, signs = np.empty(len(items) * longest, np.int32), np.empty(len(items) * longest + REGISTER, np.float32)
-    offsets, size = np.zeros(len(items) + 1, np.int32), index(0)
-    for n, item in enumerate(items):
-        branch = shape.leaves[item]
-        while branch >= 0:
-            node = branch >> 1
-            rows[size], signs[size] = node + copy * (node < top), 2 * (branch & 1) - 1
-            branch, size = shape.nodes[index(node)], size + index(1)
-        offsets[n + 1] = size
-    signs[size : size + index(REGISTER)] = 0
-    return Targets(rows, offsets, signs, longest)
 
 
 class Tree(Objective):
@@ -74,10 +60,10 @@ class Tree(Objective):
     def recount(self, shares: Doubles, inputs: Floats, now: int) -> None:
         rows = np.flatnonzero(shares).astype(np.int32)
         if now >= self._due:
-            self._rebuild(rows, shares, inputs)
+            self._rebuild(rows, shares, inputs, now)
             self._due = now + min(now // 2 + 1, max(1 << 18, 32 * len(rows)))
         lengths = branches_of(self.shape.nodes)[0][self._leaves[rows]]
-        self._longest, self._mean_length = int(lengths.max()) + 1, float(np.average(lengths, weights=shares[rows]))
+        self._mean_length = float(np.average(lengths, weights=shares[rows]))
 
     def is_stale(self) -> bool:
         return self._due == 0
@@ -93,7 +79,7 @@ class Tree(Objective):
         before, own = matrix[:top].copy(), matrix[start : start + top]
         own[:] = before
         try:
-            targets = _paths(self.shape, job.centres, self._longest, top, start)
+            targets = paths(self.shape, job.centres, self._longest, top, start)
             return train_binary(inputs, as_rows(matrix), job.contexts, targets, self._cbow, job.rates)
         finally:
             matrix[:top] += (own - before) / self._threads
@@ -119,11 +105,14 @@ class Tree(Objective):
     def _expire(self) -> None:
         self._hosts, self._due = self._hosts[:0], 0
 
-    def _rebuild(self, rows: Ints, shares: Doubles, inputs: Floats) -> None:
-        old, weights = self.shape, shares[rows]
-        new = reshaped(old, rows, weights)
-        sample = rows[np.searchsorted(np.cumsum(weights), (np.arange(_SAMPLE) + 0.5) * (weights.sum() / _SAMPLE))]
-        self.matrix = carried(self.matrix, old, new, shares, inputs[sample])
-        (self._leaves, self._nodes), self.extent = new, len(new.nodes)
+    def _rebuild(self, rows: Ints, shares: Doubles, inputs: Floats, now: int) -> None:
+        old, weights, table = Coder(self.shape, self.matrix), shares[rows], alias_table(shares.astype(np.float32))
+        samples = (inputs.take(draws(table, now, n * SAMPLE, SAMPLE), axis=0) for n in count())
+        shape = reshaped(old.shape, rows, weights)
+        self.matrix = carried(old.vectors, old.shape, shape, shares, next(samples))
+        events = min(now, _REHEARSALS + 2 * len(rows))
+        rehearse(Coder(shape, self.matrix), old, samples, events, 2 * self._settings.learning_rate, now)
+        (self._leaves, self._nodes), self.extent = shape, len(shape.nodes)
         self._hosts = rows[np.argsort(weights, kind="stable")[: len(rows) // 4]]
+        self._longest = longest_path(shape) + 1  # with room for a newcomer
         self._rebuilds += 1
