@@ -135,7 +135,7 @@ def learner(settings, events, client):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--events", type=int, default=500_000)
     parser.add_argument("--listings", type=int, default=20_000)
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()

@@ -22,8 +22,8 @@ def api(start, tmp_path):
     return service
 
 
-def workers_of(api):
-    found = subprocess.run(["pgrep", "-P", str(api.process.pid), "-f", "spawn_main"], capture_output=True, text=True)
+def workers_of(api, named="spawn_main"):
+    found = subprocess.run(["pgrep", "-P", str(api.process.pid), "-f", named], capture_output=True, text=True)
     return set(map(int, found.stdout.split()))
 
 
@@ -60,8 +60,8 @@ def test_metrics_cover_all_workers_and_outlast_one(api):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 def test_no_worker_outlives_the_server(api, number):
-    workers = workers_of(api)
-    assert len(workers) == 2
+    workers = workers_of(api, "multiprocessing")
+    assert len(workers) == 3  # with the helper that Python starts
     with socket.create_connection(("127.0.0.1", api.port)):  # an idle caller holds up nothing
         api.process.send_signal(number)
         status = api.process.wait(20)

@@ -3,6 +3,7 @@
 import logging
 import signal
 from functools import partial
+from multiprocessing import resource_tracker, util
 from typing import Any
 
 from granian import Granian
@@ -49,6 +50,8 @@ def run_api(settings: Settings) -> None:
     )
     # Granian takes SIGHUP as a call to reload, and so would outlive its terminal.
     server.on_startup(partial(signal.signal, signal.SIGHUP, signal.getsignal(signal.SIGHUP)))
+    # Python starts a helper process beside the workers, and not all its versions wait for that one's end.
+    util.Finalize(None, resource_tracker._resource_tracker._stop, exitpriority=-1)  # type: ignore[attr-defined]
     log.info("following %s, and answering on %s port %d", store, address, api.port)
     server.serve(target_loader=partial(_start_worker, settings, Board(api.workers)), wrap_loader=False)
 
