@@ -7,6 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from w2v_stream import Item2Vec
+from w2v_stream.events.changes import changes_of
+from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.learning.model import Model
 from w2v_stream.learning.settings import ModelSettings
@@ -34,5 +36,6 @@ def learnt(items: int) -> Path:
 
 def _format() -> str:
     model = Model(ModelSettings())
+    model.update_items(changes_of([{"item_id": "a", "market": "Paris", "price": 1}], Mapping()))
     layout = [VERSION, sorted(model.arrays()), sorted(model.snapshot().arrays())]
     return hashlib.sha256(repr(layout).encode()).hexdigest()[:8]

@@ -60,6 +60,6 @@ def test_features_match_numpy(signals):
 def test_candidates_are_the_most_promising_and_those_given_less_the_hidden(signals):
     history, given = np.array([1], np.int32), np.array([20, 20, 1], np.int32)
     promises = plain_sums(signals, [1])[:, 0]
-    rows, features = candidates(signals, history, given, 5, history)
+    rows, features = candidates(signals, history, given, 5, history, given[:0])
     assert sorted(rows) == sorted({*np.argsort(-promises)[:5], 20} - {1})
     assert len(features) == len(rows)

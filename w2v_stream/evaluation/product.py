@@ -29,8 +29,9 @@ class FullRecommender:
         return self._snapshot
 
     def recommend(self, sessions: list[Session], k: int, repeats: bool) -> list[list[str]]:
-        snapshot = self.snapshot()
-        return [[item for item, _ in snapshot.recommend(session, k=k, repeats=repeats)] for session in sessions]
+        # Exact, since the moment at which an index took over would change from run to run.
+        lists = self.snapshot().recommend_batch(sessions, k, repeats, exact=True)
+        return [[item for item, _ in results] for results in lists]
 
 
 class VectorsAlone:

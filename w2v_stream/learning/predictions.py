@@ -64,7 +64,8 @@ def _predict(signals: Signals, descent: Descent, histories: Ints, targets: Ints,
             given[known + at] = row
         history, top = given[:known], signals.trending[:K]
         if known:
-            rows, features = candidates(signals, history, given[: known + len(signals.trending)], LINKED, given[:0])
+            start, none = given[: known + len(signals.trending)], given[:0]
+            rows, features = candidates(signals, history, start, LINKED, none, none)
             scores = score(descent.weights, features)
             for at in range(len(rows)):
                 if rows[at] == target:

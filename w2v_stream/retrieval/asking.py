@@ -9,6 +9,8 @@ Id = str | int
 
 
 def one_or_more(items: Id | Iterable[Id]) -> Iterable[Id]:
+    if type(items) is list or type(items) is tuple:  # asking an abstract class takes longer
+        return items
     return items if isinstance(items, Iterable) and not isinstance(items, str | bytes) else [id_text(items)]
 
 
@@ -20,6 +22,8 @@ def id_texts(items: Iterable[Id]) -> list[str]:
 
 def id_text(item: object) -> str:
     """42 and 42.0 are the id "42", as they are in events."""
+    if type(item) is str:
+        return item
     if isinstance(item, Real) and item % 1 == 0:
         return str(int(float(item)) if not isinstance(item, Integral) else item)
     if isinstance(item, list | tuple | set | dict):

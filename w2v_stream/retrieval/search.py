@@ -1,11 +1,29 @@
 """Exact search for the best scores and the nearest vectors."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from w2v_stream.native.arrays import Floats, Ints, Records
+from w2v_stream.native.arrays import Floats, Ints, Longs, Records
 from w2v_stream.native.jit import kernel, piece
-from w2v_stream.native.lanes import load
+from w2v_stream.native.lanes import load, prefetch
 from w2v_stream.native.maths import dot
+
+_AHEAD = 12  # rows that are being fetched into the cache
+_BLOCK = 128
+
+
+class Reach(NamedTuple):
+    """An index finds a query's `depth` nearest vectors in `probes` cells, in the time that a scan takes for `cost`."""
+
+    depth: int
+    probes: int
+    cost: float
+
+
+def with_spares(count: int) -> int:
+    """How many results to ask of an index, whose rough scores may put some of the best too low."""
+    return count + count // 8 + 8
 
 
 @piece
@@ -77,9 +95,78 @@ def nearest(vectors: Records, among: Ints, query: Records, k: int, hidden: Ints)
     """The k of `among` with the highest dot product with `query[0]`, best first. `hidden` is ascending."""
     rows, scores = _empty_heap(k)
     target = load(query, 0)
-    for row in among:
+    for at, row in enumerate(among):
+        prefetch(vectors, among[min(at + _AHEAD, len(among) - 1)])
         score = dot(target, load(vectors, row))
         if score > scores[0] and not is_among(row, hidden):
             _replace_worst(rows, scores, k, row, score)
     found = _sort_heap(rows, scores)
     return rows[:found], scores[:found]
+
+
+@piece
+def is_listed(row: int, distinct: Ints) -> bool:
+    """`is_among` for ascending rows without repeats. Where few are left out, there are few places to look at."""
+    left_out = distinct[-1] + 1 - len(distinct) if len(distinct) else 0
+    return row >= 0 and is_among(row, distinct[max(0, row - left_out) : row + 1])
+
+
+@kernel
+def best_listed(given: Ints, values: Floats, k: int, among: Ints, hidden: Ints) -> tuple[Ints, Floats]:
+    """The k `given` rows with the highest values, of those that are in `among` and not `hidden`."""
+    rows, scores = _empty_heap(k)
+    for at, row in enumerate(given):
+        if values[at] > scores[0] and is_listed(row, among) and not is_among(row, hidden):
+            _replace_worst(rows, scores, k, row, values[at])
+    found = _sort_heap(rows, scores)
+    return rows[:found], scores[:found]
+
+
+@kernel
+def refine(
+    vectors: Records, among: Ints, query: Records, k: int, hidden: Ints, rough: Longs, unfiled: Ints
+) -> tuple[Ints, Floats]:
+    """`nearest`, of an index's `rough` results and its `unfiled` rows. It gives none if under k results qualify."""
+    kept, count = np.empty(len(rough), np.int32), 0
+    for row in rough:
+        if is_listed(row, among) and not is_among(row, hidden) and not is_among(row, unfiled):
+            prefetch(vectors, row)
+            kept[count] = row
+            count += 1
+            if count == 2 * k + 8:
+                break
+    if count < k:
+        return kept[:0], np.empty(0, np.float32)
+    rows, scores = _empty_heap(k)
+    target = load(query, 0)
+    for row in kept[:count]:
+        score = dot(target, load(vectors, row))
+        if score > scores[0]:
+            _replace_worst(rows, scores, k, row, score)
+    for at, row in enumerate(unfiled):
+        prefetch(vectors, unfiled[min(at + _AHEAD, len(unfiled) - 1)])
+        score = dot(target, load(vectors, row))
+        if score > scores[0] and is_listed(row, among) and not is_among(row, hidden):
+            _replace_worst(rows, scores, k, row, score)
+    found = _sort_heap(rows, scores)
+    return rows[:found], scores[:found]
+
+
+@kernel
+def keep_best(heaps: Floats, queries: Records, vectors: Records) -> None:
+    """Add these vectors' scores to a heap of the best for each query. Each block is read while it is in the cache."""
+    rows = np.zeros(heaps.shape[1], np.int32)
+    for start in range(0, len(vectors), _BLOCK):
+        for at in range(len(queries)):
+            target, heap = load(queries, at), heaps[at]
+            for row in range(start, min(start + _BLOCK, len(vectors))):
+                score = dot(target, load(vectors, row))
+                if score > heap[0]:
+                    _replace_worst(rows, heap, len(heap), row, score)
+
+
+def both(rows: Ints, others: Ints) -> Ints:
+    """The rows of two lists, ascending."""
+    joined = np.concatenate([rows, others]) if len(others) else rows.copy()
+    joined.sort()
+    return joined

@@ -15,10 +15,11 @@ from w2v_stream.retrieval.candidates import candidates
 from w2v_stream.retrieval.evidence import HISTORY, gather
 from w2v_stream.retrieval.features import SIGNALS, describe, session_vectors
 from w2v_stream.retrieval.filters import Filters
+from w2v_stream.retrieval.hottest import Hottest
 from w2v_stream.retrieval.index import Index
 from w2v_stream.retrieval.items import Items
 from w2v_stream.retrieval.ranker import score
-from w2v_stream.retrieval.search import best
+from w2v_stream.retrieval.search import best, best_listed, both
 from w2v_stream.retrieval.signals import BUCKET, COUNTS, DIRECTORY, Signals, heat
 from w2v_stream.retrieval.space import Results, Space
 from w2v_stream.retrieval.textbook import Learnt, unit_rows
@@ -57,35 +58,41 @@ class Snapshot(Space):
         return self._signals.now
 
     def recommend(
-        self, session: Iterable[Id], k: int = 20, repeats: bool = False, **filters: Unpack[Filters]
+        self,
+        session: Iterable[Id],
+        k: int = 20,
+        repeats: bool = False,
+        *,
+        exact: bool = False,
+        **filters: Unpack[Filters],
     ) -> Results:
         """What is likeliest to come next in a session (oldest item first). With `repeats`, its own items may.
 
-        Unknown items are passed over, and a session with no known item gets `trending`.
+        Unknown items are passed over, and a session with no known item gets `trending`. With `exact`, no index is used.
         """
-        k, seen, signals = self._checked(k), self._known(session), self._shown_signals
-        if not len(seen):
-            return self.trending(k, **filters)
-        history, linked, nearby = _history(seen), max(k, _LINKED), max(k, _NEAREST)
-        rows, barred = self._scope(seen[:0] if repeats else seen, **filters)
-        if rows is not self._sieve.shown:
-            signals = signals._replace(served=np.zeros(len(signals.served), np.bool_))
-            signals.served[rows] = True
-            linked = max(linked, min(_MOST_LINKED, linked * len(self) // (len(rows) + 1)))
-            nearby = max(nearby, _FEW * (len(rows) <= _FEW))
-        near, _ = self._index.nearest(rows, session_vectors(signals.vectors, history), nearby, barred)
-        rows, features = candidates(signals, history, np.concatenate([history, signals.trending, near]), linked, barred)
-        scores = score(self._weights, features)
-        top = best(scores, k)
-        return self._results(rows[top], scores[top])
+        return self.recommend_batch([session], k, repeats, exact=exact, **filters)[0]
+
+    def recommend_batch(
+        self,
+        sessions: Iterable[Iterable[Id]],
+        k: int = 20,
+        repeats: bool = False,
+        *,
+        exact: bool = False,
+        **filters: Unpack[Filters],
+    ) -> list[Results]:
+        """`recommend` for each session in turn. The filters are worked out once."""
+        k, (rows, denied) = self._checked(k), self._scope(self._served[:0], **filters)
+        return [
+            self._recommend(_history(seen), k, rows, denied if repeats else both(seen, denied), exact)
+            if len(seen) and len(rows)
+            else self._trending(k, rows, denied)
+            for seen in map(self._known, sessions)
+        ]
 
     def trending(self, k: int = 20, **filters: Unpack[Filters]) -> Results:
         """The items with the highest recent share of all events, with those shares."""
-        k, (rows, barred) = self._checked(k), self._scope(self._served[:0], **filters)
-        shares = self._heat if rows is self._sieve.shown else heat(self._signals.counts, rows, self.events)
-        top = best(shares, k + len(barred))
-        top = top[~np.isin(rows[top], barred)][:k] if len(barred) else top
-        return self._results(rows[top], shares[top])
+        return self._trending(self._checked(k), *self._scope(self._served[:0], **filters))
 
     def rank(self, candidates: Iterable[Id], session: Iterable[Id], **filters: Unpack[Filters]) -> Results:
         """Order those of your own candidates that qualify, as `recommend` would. Unknown ones come last, as given."""
@@ -127,11 +134,12 @@ class Snapshot(Space):
         return columns
 
     def warm_up(self) -> None:
-        """Do now what the first queries would have to: build the look-up tables and load the kernels."""
+        """Do now what the first queries would have to: build the look-up tables, load the kernels, start the index."""
         for item, _ in self.trending(1):
             self.similar(item)
             self.recommend([item])
             self.rank([item], [item])
+        self._index.start(len(self._sieve.shown))
 
     def arrays(self) -> Arrays:
         signals = self._signals
@@ -167,8 +175,28 @@ class Snapshot(Space):
         return self._signals._replace(served=self._sieve.is_shown)
 
     @cached_property
-    def _heat(self) -> Floats:
-        return heat(self._signals.counts, self._sieve.shown, self.events)
+    def _hottest(self) -> Hottest:
+        return Hottest(self._signals.counts, self._sieve.shown, self.events)
+
+    def _recommend(self, history: Ints, k: int, rows: Ints, barred: Ints, exact: bool) -> Results:
+        signals, linked, nearby, among = self._shown_signals, max(k, _LINKED), max(k, _NEAREST), rows[:0]
+        if rows is not self._sieve.shown:
+            linked = max(linked, min(_MOST_LINKED, linked * len(self) // (len(rows) + 1)))
+            nearby, among = max(nearby, _FEW * (len(rows) <= _FEW)), rows
+        near, _ = self._index.nearest(rows, session_vectors(signals.vectors, history), nearby, barred, exact)
+        given = np.concatenate([history, signals.trending, near])
+        rows, features = candidates(signals, history, given, linked, barred, among)
+        scores = score(self._weights, features)
+        top = best(scores, k)
+        return self._results(rows[top], scores[top])
+
+    def _trending(self, k: int, rows: Ints, barred: Ints) -> Results:
+        hottest = self._hottest
+        if len(rows) > len(hottest.rows):
+            found, shares = best_listed(hottest.rows, hottest.shares, k, rows, barred)
+            if len(found) == k and shares[-1] > hottest.ceiling:
+                return self._results(found, shares)
+        return self._results(*best_listed(rows, heat(self._signals.counts, rows, self.events), k, rows, barred))
 
     def _qualifying(self, ids: list[str], where: Any = None, allow: Any = None, deny: Any = None) -> list[str]:
         """By id, since an unknown item may be allowed. It has no attributes to meet `where` with."""

@@ -17,6 +17,7 @@ from w2v_stream.retrieval.asking import Id, id_text, id_texts, one_or_more
 from w2v_stream.retrieval.filters import Filters, Sieve
 from w2v_stream.retrieval.index import Index
 from w2v_stream.retrieval.items import Items
+from w2v_stream.retrieval.search import both
 from w2v_stream.retrieval.signals import Signals
 from w2v_stream.retrieval.textbook import Learnt
 from w2v_stream.retrieval.tokens import Kind, plain_queries, token_keys
@@ -79,32 +80,52 @@ class Space:
         k: int = 10,
         *,
         negative: Id | Iterable[Id] = (),
+        exact: bool = False,
         **filters: Unpack[Filters],
     ) -> Results:
         """The items whose vectors are nearest to an item's, with their cosines.
 
         Given several, to the sum of their unit vectors less those of `negative`: `similar(["king", "woman"],
-        negative="man")`. The items that are named never return.
+        negative="man")`. The items that are named never return. With `exact`, no index is used.
         """
-        plus, minus = ([self._row(item) for item in one_or_more(items)] for items in (positive, negative))
-        vectors, units = self._signals.vectors, self._signals.vectors["lanes"]
+        plus, minus = [*map(self._row, one_or_more(positive))], [*map(self._row, one_or_more(negative))]
+        vectors = self._signals.vectors
         if len(plus) == 1 and not minus:
             query = vectors[plus[0] : plus[0] + 1]
         elif sorted(plus) == sorted(minus):
             raise InputError("name an item, or positive and negative items that do not cancel out")
         else:
+            units = vectors["lanes"]
             total = units[plus].sum(axis=0, keepdims=True) - units[minus].sum(axis=0)
             query = as_rows(padded_copy(total / (np.linalg.norm(total) or 1)))
         rows, barred = self._scope(np.array(plus + minus, np.int32), **filters)
-        return self._results(*self._index.nearest(rows, query, self._checked(k), barred))
+        return self._results(*self._index.nearest(rows, query, self._checked(k), barred, exact))
 
-    def search(self, query: str, k: int = 10, **filters: Unpack[Filters]) -> Results:
+    def similar_batch(
+        self, items: Iterable[Id], k: int = 10, *, exact: bool = False, **filters: Unpack[Filters]
+    ) -> list[Results | None]:
+        """`similar` for each item in turn, or None for an unknown one. The filters are worked out once."""
+        k, (rows, denied), vectors = self._checked(k), self._scope(_NO_ROWS, **filters), self._signals.vectors
+        own = self._rows(items)
+        return [
+            self._results(*self._index.nearest(rows, vectors[row : row + 1], k, both(own[at : at + 1], denied), exact))
+            if row >= 0
+            else None
+            for at, row in enumerate(own.tolist())
+        ]
+
+    def wait_for_index(self, timeout: float | None = None) -> bool:
+        """Build the search index now, if the catalogue is large. False if `timeout` seconds were not enough."""
+        self._index.start(len(self._sieve.shown))
+        return self._index.wait(timeout)
+
+    def search(self, query: str, k: int = 10, *, exact: bool = False, **filters: Unpack[Filters]) -> Results:
         """The items nearest to a search query's vector, with their cosines. One that was never learnt finds none."""
         if not isinstance(query, str):
             raise InputError(f"a query is text, not {query!r}")
         k, (rows, barred), vectors = self._checked(k), self._scope(_NO_ROWS, **filters), self._signals.vectors
         (row,) = self._held(plain_queries(strings([query.encode(errors="replace").decode()])).to_pylist(), Kind.QUERY)
-        return [] if row < 0 else self._results(*self._index.nearest(rows, vectors[row : row + 1], k, barred))
+        return [] if row < 0 else self._results(*self._index.nearest(rows, vectors[row : row + 1], k, barred, exact))
 
     @property
     def _matrix(self) -> Floats:
@@ -134,10 +155,10 @@ class Space:
         return np.maximum(find_rows(self._slots, keys), rows[find_rows(index, keys)])
 
     def _row(self, item: Id) -> int:
-        (row,) = self._rows([item])
+        row: int = self._rows([item]).item()
         if row < 0:
             raise UnknownItemError(id_text(item))
-        return int(row)
+        return row
 
     def _known(self, items: Iterable[Id]) -> Ints:
         rows = self._rows(items)
@@ -147,10 +168,10 @@ class Space:
         """The rows that a query may return, and those that it may not after all. Both ascend."""
         sieve, allowed = self._sieve, None if allow is None else np.unique(self._known(allow))
         rows = sieve.rows(where, None if allowed is None else allowed[sieve.is_shown[allowed]])
-        return rows, np.sort(barred if deny is None else np.concatenate([barred, self._known(deny)]))
+        return rows, both(barred, _NO_ROWS if deny is None else self._known(deny))
 
     def _checked(self, k: int) -> int:
-        if not isinstance(k, Integral) or k < 1:
+        if (type(k) is not int and not isinstance(k, Integral)) or k < 1:
             raise InputError(f"k must be a whole number from 1 up, not {k!r}")
         return min(int(k), len(self) + 1)
 
