@@ -57,3 +57,38 @@ def test_threads_may_share_a_model():
 def test_the_package_and_its_settings_import_nothing_heavy():
     code = "import sys, w2v_stream.runtime.settings; print({'numba', 'kafka', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("shape", [pa.Table.from_pylist, list])
+def test_rows_are_learnt_in_time_order_whatever_their_order(shape, monkeypatch):
+    monkeypatch.setattr("w2v_stream.events.tables.PIECE", 64)
+    rows = [
+        {"session_id": n // 5, "user_id": n // 9, "item_id": "ABCDE"[n % 5], "ts": 1767225600000 + n, "event": event}
+        for n, event in enumerate(["view"] * 490 + ["booking"] * 10)
+    ]
+    forwards, backwards = (Item2Vec().learn(shape(each)).snapshot() for each in (rows, rows[::-1]))
+    assert backwards.vectors.tobytes() == forwards.vectors.tobytes()
+    assert backwards.recommend(["C"], 1)[0][0] == "D"
+
+
+@pytest.mark.parametrize("setting", [{"market": "citty"}, {"item_type": ["citty"]}, {"buckets": {"citty": [1]}}])
+def test_a_setting_that_names_no_attribute_is_refused(setting):
+    model = Item2Vec(**setting).update_items([{"item_id": "a", "City": "Oslo"}])
+    with pytest.raises(InputError, match="unknown attribute 'citty': there is 'city'"):
+        model.learn([["a", "b"]])
+
+
+def test_hiding_alone_neither_adds_an_item_nor_undoes_a_removal():
+    model = Item2Vec().learn([["a", "b", "c"]]).remove_items(["c"])
+    model.update_items([{"item_id": item, "hidden": item == "d"} for item in ("c", "d", "typo")])
+    snapshot = model.learn([["a", "c", "d"]]).snapshot()
+    assert (sorted(snapshot.ids), [item for item, _ in snapshot.similar("a")]) == (["a", "b", "d"], ["b"])
+
+
+def test_habits_from_elsewhere_get_a_pointer():
+    with pytest.raises(InputError, match="did you mean 'dim'"):
+        Item2Vec(vector_size=5)
+    with pytest.raises(InputError, match="learn"):
+        Item2Vec([["a", "b"]])
+    with pytest.raises(InputError, match="'min'"):
+        Item2Vec().update_items([{"id": "a", "price": 70}]).snapshot().trending(where={"price": (50, 200)})

@@ -2,14 +2,15 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Never, Self
 
 from w2v_stream.errors import InputError
 from w2v_stream.events.changes import Changes, Key, changes_of, removals_of
 from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.order import in_time_order
 from w2v_stream.events.tables import batches_of
 from w2v_stream.learning.model import Model
 from w2v_stream.learning.settings import ModelSettings
@@ -32,7 +33,9 @@ class Item2Vec:
     ['mat', 'stove']
     """
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, *events: Never, **settings: Any) -> None:
+        if events:
+            raise InputError("Item2Vec takes only settings, by name: give the events to its `learn`")
         self._state = State(Model(validated(ModelSettings, settings)))
         self._lock = threading.Lock()
         self.left_out = Counter[str]()  # the ignored and the short events that this object was given
@@ -44,12 +47,16 @@ class Item2Vec:
     def learn(self, events: Any, **columns: Any) -> Self:
         """Learn from a Polars, pandas or Arrow table, a list of events, a list of lists of ids, or `TextFiles`.
 
+        A table or a list is learnt in time order, whatever the order of its rows.
         Name the columns that are not recognised: `learn(table, item="sku", session="visit")`. The keywords are the
         fields of `Mapping`, so `conversions=["clickout"]` gives an event's name a role.
         To the word2vec preset, what one call is given is a corpus: it counts all of it, and then runs its epochs.
         """
         mapping, left_out = validated(Mapping, columns), Counter[str]()
-        for batch in batches_of(events, mapping, self.settings.preset == "word2vec", left_out):
+        with self._lock:
+            self._state.model.check_attributes()
+        batches = batches_of(events, mapping, self.settings.preset == "word2vec", left_out)
+        for batch in in_time_order(batches) if isinstance(events, Sized) else batches:
             with self._lock:
                 self._state.model.add(batch)
         with self._lock:

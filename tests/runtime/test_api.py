@@ -74,6 +74,17 @@ def test_filters_attributes_search_and_features_are_the_snapshots(start, tmp_pat
             assert api.get("/similar", params={"item": "L1", "where": where}).status_code == 400, where
 
 
+def test_a_filter_in_a_url_is_never_passed_over(api, snapshot):
+    first, second, third = snapshot.similar("L1", 3)
+    assert pairs(api.get(f"/v1/similar?item=L1&k=1&deny={first[0]},{second[0]}")) == [third]
+    for answer in (
+        api.get("/v1/similar?item=L1&market=Rome"),
+        api.post("/v1/recommend?market=Rome", json={"session": []}),
+    ):
+        assert answer.status_code == 400
+        assert "'market'" in answer.json()["error"]
+
+
 def test_analogies_and_similarity_are_the_snapshots(api, snapshot):
     answer = api.get("/v1/similar", params={"positive": [ODD_ID, "L2"], "negative": "42", "k": 3})
     assert pairs(answer) == snapshot.similar([ODD_ID, "L2"], 3, negative="42")

@@ -96,9 +96,10 @@ def _print_summary(summary: "Summary", k: int) -> None:
 def _print_tuning(tuning: "Tuning", k: int) -> None:
     winner = ", ".join(f"{name} {value}" for name, value in tuning.winner.items())
     print(f"# Best of {tuning.trials} tried on the earlier part of the log: {winner}.")
-    print(f"# Its NDCG@{k} on the later part, against the starting settings: {_cell(tuning.gain, '+.4f')}.")
+    if tuning.gain.low < tuning.gain.high:
+        print(f"# Its NDCG@{k} on the later part, against the starting settings: {_cell(tuning.gain, '+.4f')}.")
     if not tuning.improved:
-        print("# That is no clear gain, so the starting settings stay.")
+        print("# Nothing was clearly better, so the starting settings stay.")
     print(tuning.config, end="")
 
 

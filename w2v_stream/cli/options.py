@@ -84,5 +84,6 @@ def read_snapshot(folder: Path) -> "Snapshot":
 
     store = FolderStore(folder)
     if store.head() is None:
-        raise StorageError(f"{folder} holds no snapshot: make a model with `w2v-stream train FILE --out {folder}`")
+        fault = "holds no snapshot" if folder.exists() else "does not exist"
+        raise StorageError(f"{folder} {fault}: make a model with `w2v-stream train FILE --out {folder}`")
     return Snapshot.from_arrays(store.read()[1])

@@ -1,5 +1,6 @@
 """What the commands that list items share: their filters, and how they print."""
 
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,8 @@ from w2v_stream.cli.output import print_json, print_table
 if TYPE_CHECKING:
     from w2v_stream.retrieval.filters import Filters
     from w2v_stream.retrieval.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
 
 Texts = Annotated[tuple[str, ...], Parameter(json_list=False, json_dict=False)]
 Ids = Annotated[Texts, Parameter(consume_multiple=True)]
@@ -29,10 +32,12 @@ class Listing:
     """Show each item's attributes."""
     as_json: Json = False
 
-    def filters(self) -> "Filters":
+    def filters(self, snapshot: "Snapshot") -> "Filters":
+        from w2v_stream.retrieval.asking import typed_ids
         from w2v_stream.retrieval.conditions import where_of
 
-        return {"where": where_of(self.where), "allow": self.allow or None, "deny": self.deny or None}
+        allow, deny = typed_ids(self.allow, snapshot), typed_ids(self.deny, snapshot)
+        return {"where": where_of(self.where), "allow": allow, "deny": deny}
 
     def show(
         self, snapshot: "Snapshot", results: list[tuple[str, float]], session: tuple[str, ...] | None = None
@@ -47,7 +52,10 @@ class Listing:
         items = [dict(zip(parts, values, strict=True)) for values in zip(*parts.values(), strict=True)]
         if self.as_json:
             print_json({"items": items})
-        elif items:
+        elif not items:
+            hint = ": values keep their letter case, and each needs a --where of its own" if self.where else ""
+            log.warning("no item was found%s", hint)
+        else:
             names = sorted({name for item in items for name in item.get("attributes", ())})
             print_table(
                 [["item", "score", *items[0].get("signals", ()), *names], *(_line(item, names) for item in items)]

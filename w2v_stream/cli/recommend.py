@@ -25,9 +25,11 @@ def recommend(
         folder: A model's folder.
         session: The ids of the session's items, oldest first. With none that is known, trending items are listed.
         repeats: Let the session's own items return.
-        explain: Show what each signal adds to each score.
+        explain: Show what each score would lose without each signal.
     """
     snapshot = read_snapshot(folder)
     if unknown := [item for item in session if item not in snapshot]:
         log.warning("the model does not know %s", listed(unknown))
-    listing.show(snapshot, snapshot.recommend(session, k, repeats, **listing.filters()), session if explain else None)
+    listing.show(
+        snapshot, snapshot.recommend(session, k, repeats, **listing.filters(snapshot)), session if explain else None
+    )

@@ -14,4 +14,4 @@ def search(folder: Path, /, *words: str, k: Count = 10, listing: Listing = PLAIN
         words: The query.
     """
     snapshot = read_snapshot(folder)
-    listing.show(snapshot, snapshot.search(" ".join(words), k, **listing.filters()))
+    listing.show(snapshot, snapshot.search(" ".join(words), k, **listing.filters(snapshot)))

@@ -22,4 +22,4 @@ def similar(
         negative: Items whose vectors are taken away.
     """
     snapshot = read_snapshot(folder)
-    listing.show(snapshot, snapshot.similar(items, k, negative=negative, **listing.filters()))
+    listing.show(snapshot, snapshot.similar(items, k, negative=negative, **listing.filters(snapshot)))

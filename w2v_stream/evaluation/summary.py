@@ -146,8 +146,10 @@ def _bands(values: Longs, edges: tuple[int, ...]) -> list[tuple[str, Longs]]:
 
 
 def _periods(log: Log, plan: Plan) -> list[tuple[str, Longs]]:
-    """Stretches of equally many cases, named by the time in their middle (UTC), or else by the position."""
-    periods = np.array_split(np.arange(len(plan.cases)), min(PERIODS, len(plan.cases) // 25))
+    """Stretches of equally many stops, named by the time in their middle (UTC), or else by the position."""
+    stops = np.unique(plan.steps)
+    groups = np.array_split(stops, min(PERIODS, len(plan.cases) // 25, len(stops)))
+    periods = [np.flatnonzero(np.isin(plan.steps, group)) for group in groups]
     middles = plan.cases[[period[len(period) // 2] for period in periods]]
     times = log.times[middles]
     labels = middles if (times == NO_TIME).any() else times.astype("datetime64[ms]").astype("datetime64[s]")

@@ -31,7 +31,7 @@ TRIAL_STEPS, TRIAL_CASES = 30, 5000
 @dataclass(frozen=True)
 class Tuning:
     trials: int
-    winner: dict[str, int]  # of the search
+    winner: dict[str, float]  # of the search
     gain: Estimate  # in NDCG over the starting settings, on the later part of the log
     improved: bool
     config: str  # TOML

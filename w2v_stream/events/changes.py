@@ -35,6 +35,13 @@ class Changes:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def only_hides(self) -> NDArray[np.bool_]:
+        """Which changes set `hidden` and nothing else."""
+        table = self.attributes
+        given = {name: to_numpy(attributes.column_in(table, name).is_valid()) for name in table.column_names}
+        only: NDArray[np.bool_] = given.pop("hidden", np.zeros(len(self), np.bool_))
+        return only & ~np.any(list(given.values()), axis=0) if only.any() else only
+
     def __getitem__(self, part: NDArray[np.bool_]) -> "Changes":
         """The changes that a mask keeps, with only the attributes that they give."""
         ids = self.ids.filter(mask := to_arrow(part))

@@ -104,7 +104,8 @@ def _rows_of(source: Any, mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]
     elif _is_collection(source) and not isinstance(source, dict):
         yield from _rows_of_iterable(iter(source.to_pylist() if hasattr(source, "to_pylist") else source), mapping)
     else:
-        raise InputError(f"cannot learn from a {type(source).__name__}: give a table, lists of ids or event dicts")
+        wanted = "what its `collect()` gives" if hasattr(source, "collect") else "a table, lists of ids or event dicts"
+        raise InputError(f"cannot learn from a {type(source).__name__}: give {wanted}")
 
 
 def _rows_of_iterable(parts: Iterator[Any], mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]]:

@@ -43,6 +43,11 @@ class Catalogue:
         return len(self._keys)
 
     @property
+    def names(self) -> list[str]:
+        """Its attributes; none while it only hides items."""
+        return [] if self._texts.keys() == {"hidden"} else list(self._texts)
+
+    @property
     def has_removals(self) -> bool:
         return len(self._removed) > 0
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from w2v_stream.attributes import attribute_name
 from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Batch, Events, Role, Sentences
 from w2v_stream.events.changes import Changes, changes_of
@@ -17,6 +18,7 @@ from w2v_stream.learning.word2vec.preset import Word2Vec
 from w2v_stream.native.arrays import Arrays
 from w2v_stream.native.arrow import strings
 from w2v_stream.native.hashing import fingerprints
+from w2v_stream.retrieval.filters import unknown_attribute
 from w2v_stream.retrieval.snapshot import Snapshot
 
 _VARIANT = ("preset", "architecture", "objective")
@@ -56,6 +58,19 @@ class Model:
         if len(changes):
             self._preset.update_items(changes)
             self._preset.updates += 1
+
+    def check_attributes(self) -> None:
+        """Raise InputError if a setting names an attribute that its catalogue lacks. An empty one may still come."""
+        settings, items, users = self.settings, self._preset.items, self._preset.users
+        market = [settings.market] if settings.market != ModelSettings.model_fields["market"].default else []
+        checks = [("market", market, items.names), ("comparable", settings.comparable or (), items.names)]
+        checks += [("item_type", settings.item_type, items.names), ("user_type", settings.user_type, users.names)]
+        if items.names and (users.names or not settings.user_type):
+            checks.append(("buckets", list(settings.buckets), items.names + users.names))
+        for setting, names, known in checks:
+            for name in map(attribute_name, names):
+                if known and name not in known:
+                    raise InputError(f"bad setting {setting!r}: {unknown_attribute(name, known)}")
 
     def update_users(self, changes: Changes) -> None:
         if len(changes):

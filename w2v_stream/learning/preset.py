@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -56,8 +57,10 @@ class Preset(ABC):
             self._crew.finish()
 
     def update_items(self, changes: Changes) -> None:
-        self.items.update(changes)
+        """A feed that only hides and shows items does not undo a removal."""
         keys = fingerprints(changes.ids)
+        is_late = changes.only_hides() & self.items.is_removed(keys)
+        self.items.update(replace(changes, removed=changes.removed | is_late))
         if len(rows := self.vocabulary.remove(keys[self.items.is_removed(keys)])):
             self._drop(rows)
 

@@ -47,7 +47,8 @@ class Recommender(Preset):
 
     def update_items(self, changes: Changes) -> None:
         super().update_items(changes)
-        rows = self._enlist(changes.ids.filter(to_arrow(self.items.is_listed(fingerprints(changes.ids)))))
+        is_described = self.items.is_listed(fingerprints(changes.ids)) & ~changes.only_hides()
+        rows = self._enlist(changes.ids.filter(to_arrow(is_described)))
         self.vocabulary.give(rows := rows[rows >= 0], self.events)
         if len(unseen := rows[self.vocabulary.counts["total"][rows] == 0]):
             self._cold.place(self._embedding, self.vocabulary, self.items, np.unique(unseen).astype(np.int64))

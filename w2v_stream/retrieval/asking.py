@@ -1,11 +1,16 @@
 """Ids as callers give them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from numbers import Integral, Real
 
 from w2v_stream.errors import InputError
 
 Id = str | int
+
+
+def typed_ids(texts: Iterable[str] | None, known: Container[str]) -> list[str] | None:
+    """Ids from a command line or a URL, where commas part them unless the whole is an id that the model knows."""
+    return [item for text in texts for item in ([text] if text in known else text.split(","))] if texts else None
 
 
 def one_or_more(items: Id | Iterable[Id]) -> Iterable[Id]:

@@ -39,6 +39,8 @@ def conditions_of(where: Where) -> tuple[Condition, ...]:
         raise InputError(f"where must give values by the names of attributes, and not be a {type(where).__name__}")
     conditions = []
     for name, wanted in where.items():
+        if isinstance(wanted, tuple) and len(wanted) == 2 and not any(isinstance(of, str | Mapping) for of in wanted):
+            raise InputError(f"for {name!r}, give a range as {{'min': ..., 'max': ...}}, or two values as a list")
         options = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str | Mapping) else [wanted]
         ranges = tuple(_range(name, option) for option in options if isinstance(option, Mapping))
         values = tuple(text_of_value(option) for option in options if not isinstance(option, Mapping))

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Protocol
 
 from litestar import Litestar, Request, Response, get, post
+from litestar.connection import ASGIConnection
 from litestar.exceptions import HTTPException, ServiceUnavailableException
-from litestar.handlers import HTTPRouteHandler
+from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 from litestar.params import Parameter
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from w2v_stream.errors import InputError, UnknownItemError
 from w2v_stream.retrieval.affinity import by_candidate
+from w2v_stream.retrieval.asking import typed_ids
 from w2v_stream.retrieval.conditions import Where, where_of
 from w2v_stream.retrieval.filters import Filters
 from w2v_stream.retrieval.snapshot import Snapshot
@@ -74,6 +76,9 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
             where=where, allow=allow and checked_ids("allow", allow), deny=deny and checked_ids("deny", deny)
         )
 
+    def url_filters(snapshot: Snapshot, where: list[str] | None, *ids: list[str] | None) -> Filters:
+        return filters(where_of(where), *(typed_ids(texts, snapshot) for texts in ids))
+
     @get("/v1/similar", opt=_SHORTCUT, summary="The items nearest to an item, or to a sum of items")
     async def similar(
         item: Annotated[str | None, Parameter(description="An item's id")] = None,
@@ -88,7 +93,7 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         generation, snapshot = served()
         plus = ([] if item is None else [item]) + checked_ids("positive", positive or [])
         minus = checked_ids("negative", negative or [])
-        scored = snapshot.similar(plus, checked_k(k), negative=minus, **filters(where_of(where), allow, deny))
+        scored = snapshot.similar(plus, checked_k(k), negative=minus, **url_filters(snapshot, where, allow, deny))
         return Items(_items(snapshot, scored, attributes), generation)
 
     @get("/v1/search", opt=_SHORTCUT, summary="The items nearest to a search query that the model has learnt")
@@ -101,7 +106,7 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         attributes: AttributesParameter = False,
     ) -> Items:
         generation, snapshot = served()
-        scored = snapshot.search(q, checked_k(k), **filters(where_of(where), allow, deny))
+        scored = snapshot.search(q, checked_k(k), **url_filters(snapshot, where, allow, deny))
         return Items(_items(snapshot, scored, attributes), generation)
 
     @get("/v1/similarity", opt=_SHORTCUT, summary="The cosine of two items' vectors")
@@ -161,11 +166,19 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
 
     return Litestar(
         [similar, search, similarity, recommend, rank, features, vector, healthz, readyz, metrics, events, assets()],
+        guards=[_refuse_unknown_parameters],
         exception_handlers={Exception: _refusal},
         request_max_body_size=limits.max_body_bytes,
         openapi_config=openapi_config(),
         logging_config=None,
     )
+
+
+def _refuse_unknown_parameters(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+    """A misspelt filter must not be passed over."""
+    known = handler.parsed_fn_signature.parameters
+    if handler.opt.get("shortcut") and (unknown := [name for name in connection.query_params if name not in known]):
+        raise InputError(f"unknown parameter {unknown[0][:60]!r}; a filter is written where=NAME=VALUE")
 
 
 def _items(snapshot: Snapshot, scored: Results, attributes: bool, session: list[str] | None = None) -> list[Item]:

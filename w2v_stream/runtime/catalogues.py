@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from prometheus_client import Metric
 
+from w2v_stream.errors import InputError
 from w2v_stream.events.change_records import decode_changes
 from w2v_stream.events.changes import Changes, Key, NoRoomError, joined
 from w2v_stream.events.kafka.reader import Records
@@ -35,6 +36,10 @@ class Update:
         except NoRoomError as error:
             log.error("skipped %d changes to %ss: %s", error.excess.sum(), self.key, error)
             return int(error.excess.sum()) + Update(self.key, self.changes[~error.excess]).apply_what_fits(model)
+        try:
+            model.check_attributes()
+        except InputError as error:
+            log.error("%s", error)  # a later change may still bring the attribute
         return 0
 
 

@@ -97,9 +97,14 @@ class Demo:
         viewed = self._ask("/v1/rank", asked | {"candidates": self._session})
         if answer is None or viewed is None or not measured or not self._session:
             return
+        if (self._ask("/readyz") or {}).get("events", 0) < measured["w2v_events_total"] / 2:
+            return  # the API still serves a model that knew next to nothing
         self._show_at = time.monotonic() + _SHOW_SECONDS
         lines = ["", _summary(measured)]
-        lines += [f"  viewed       {_describe(item)}" for item in viewed["items"]]
+        lines += [
+            f"  viewed       {_describe(item)}"
+            for item in sorted(viewed["items"], key=lambda item: self._session.index(item["id"]))
+        ]
         lines += [f"  recommended  {_describe(item)}" for item in answer["items"]]
         if not self._introduced:
             self._introduced = True

@@ -26,7 +26,7 @@ class RecommendRequest(Filtered):
     session: Annotated[Ids, msgspec.Meta(description="The session's items, oldest first")]
     k: int = 20
     repeats: Annotated[bool, msgspec.Meta(description="Whether the session's own items may return")] = False
-    explain: Annotated[bool, msgspec.Meta(description="Whether to give each signal's share of each score")] = False
+    explain: Annotated[bool, msgspec.Meta(description="Whether to give what each score owes to each signal")] = False
 
 
 class RankRequest(Filtered):

@@ -35,7 +35,7 @@ class Shortcuts:
     async def answer(self, scope: Any, receive: Any) -> tuple[bytes | None, Any]:
         """The body of a 200, or None and a `receive` that starts from the beginning again."""
         route = self._routes.get((scope["method"], scope["path"]))
-        if route is None:
+        if route is None or (scope["method"] != "GET" and scope["query_string"]):
             return None, receive
         (handler, arguments), given = route, scope["query_string"]
         if scope["method"] != "GET":
@@ -61,7 +61,7 @@ def _from_body(handler: Handler) -> Arguments:
 def _from_query(handler: Handler) -> Arguments:
     types, parameters = get_type_hints(handler), inspect.signature(handler).parameters.values()
     fields = [(p.name, types[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
-    schema = msgspec.defstruct("Query", fields, kw_only=True)
+    schema = msgspec.defstruct("Query", fields, kw_only=True, forbid_unknown_fields=True)
     lists = {name for name, kind, _ in fields if "list[" in str(kind)}
 
     def arguments(query: bytes) -> dict[str, Any]:
