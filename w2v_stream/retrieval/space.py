@@ -37,8 +37,8 @@ class Space:
     def __len__(self) -> int:
         return len(self._served)
 
-    def __contains__(self, item: Id) -> bool:
-        return bool(self._rows([item])[0] >= 0)
+    def __contains__(self, item: object) -> bool:
+        return bool(self._rows([id_text(item)])[0] >= 0)
 
     @cached_property
     def ids(self) -> list[str]:
