@@ -3,12 +3,13 @@
 import os
 import uuid
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import settings
 from kafka import KafkaAdminClient
 
-from tests.servers import running
+from tests.servers import KINDS, running
 from tests.support import RedisServer, Service
 from w2v_stream.events.kafka.brokers import CLIENTS
 from w2v_stream.events.kafka.pure import options_of
@@ -64,19 +65,16 @@ def redis(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(
-    scope="session",
-    params=[
-        "redis",
-        "tls",
-        "cluster",
-        *(pytest.param(kind, marks=pytest.mark.servers) for kind in ("redis8", "valkey")),
-    ],
-)
-def any_redis(request, tmp_path_factory):
-    """The URL of each kind of server in turn. Tests share them, so each uses a model name of its own."""
-    with running(request.param, tmp_path_factory.mktemp(request.param)) as url:
-        yield url
+@pytest.fixture(scope="session")
+def urls(tmp_path_factory):
+    """Gives the URL of a kind of server. Tests share these, so each uses a model name of its own."""
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(running(kind, tmp_path_factory.mktemp(kind))))
+
+
+@pytest.fixture(scope="session", params=KINDS)
+def any_redis(request, urls):
+    return urls(request.param)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import shutil
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
 import redis
 import trustme
 
@@ -15,6 +16,7 @@ from w2v_stream.runtime.ports import free_port
 # `make test-servers` installs Redis 8 and Valkey in this folder. Tests on them have the mark `servers`.
 SERVERS = Path(os.environ.get("TEST_SERVERS", Path(__file__).parent.parent / ".servers"))
 PASSWORD = RedisServer.password
+KINDS = ["redis", "tls", "cluster", *(pytest.param(kind, marks=pytest.mark.servers) for kind in ("redis8", "valkey"))]
 
 
 def installed(package):

@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from w2v_stream.events.corpus import TextFiles
     from w2v_stream.item2vec import Item2Vec
     from w2v_stream.retrieval.snapshot import Snapshot
+    from w2v_stream.runtime.client import Client
     from w2v_stream.storage.exchange.files import read_vectors
 
-__all__ = ["Item2Vec", "Snapshot", "TextFiles", "evaluate_analogies", "evaluate_similarities", "read_vectors"]
+__all__ = ["Client", "Item2Vec", "Snapshot", "TextFiles", "evaluate_analogies", "evaluate_similarities", "read_vectors"]
 
 # Imported on first use, so that a command that needs no model does not wait for Numba.
 _MODULES = {
+    "Client": "w2v_stream.runtime.client",
     "Item2Vec": "w2v_stream.item2vec",
     "Snapshot": "w2v_stream.retrieval.snapshot",
     "TextFiles": "w2v_stream.events.corpus",

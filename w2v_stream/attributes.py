@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from w2v_stream.errors import InputError
-from w2v_stream.native.arrays import Arrays, Doubles, Mask, prefixed, under
+from w2v_stream.native.arrays import Arrays, Doubles, Ints, Mask, prefixed, under
 from w2v_stream.native.arrow import EMPTY, from_stored, strings, to_arrow, to_numpy, to_stored
 
 MAX_ATTRIBUTES = 128
@@ -99,6 +99,11 @@ def typed(texts: pa.LargeStringArray) -> pa.Array:
 def table_of(columns: Mapping[str, pa.Array], length: int) -> pa.Table:
     """A table that has its length even without columns."""
     return pa.Table.from_arrays([pa.nulls(length), *columns.values()], ["", *columns]).remove_column(0)
+
+
+def rows_of(table: pa.Table, rows: Ints) -> pa.Table:
+    """Row -1 gives nulls."""
+    return table.take(to_arrow(rows, valid=rows >= 0)) if table.num_columns else table_of({}, len(rows))
 
 
 def column_in(table: pa.Table, name: str) -> pa.Array:

@@ -13,6 +13,10 @@ class StorageError(W2VError):
     """A checkpoint or a snapshot that cannot be read or written."""
 
 
+class NotReadyError(StorageError):
+    """No snapshot has been loaded to answer from."""
+
+
 class UnknownItemError(W2VError, KeyError):
     """An id that the model does not hold."""
 

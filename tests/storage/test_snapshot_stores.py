@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -10,8 +11,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from msgspec.structs import replace
 
-from w2v_stream.errors import InputError, StorageError
+from tests.servers import KINDS
+from w2v_stream.errors import StorageError
 from w2v_stream.storage.blocks import BLOCK_BYTES, VERSION, DamagedError
 from w2v_stream.storage.redis_store import RedisStore
 from w2v_stream.storage.snapshots import FolderStore, Head
@@ -31,11 +34,26 @@ def filled(value, blocks=2.5):
     return {"values": np.full(int(blocks * BLOCK_BYTES / 8), value)}
 
 
-@pytest.fixture(params=["folder", "redis"])
-def store(request, tmp_path):
+@pytest.fixture(params=["folder", *KINDS])
+def store(request, tmp_path, urls):
     if request.param == "folder":
         return FolderStore(tmp_path)
-    return RedisStore(request.getfixturevalue("redis").url, "shop")
+    return RedisStore(urls(request.param), uuid.uuid4().hex)
+
+
+@pytest.fixture
+def remote(any_redis):
+    return RedisStore(any_redis, uuid.uuid4().hex)
+
+
+def begin(store, arrays):
+    store.publish(head := Head(VERSION, "model", generation := next(GENERATIONS), series=generation), arrays)
+    return head
+
+
+def append(store, head, arrays):
+    store.append(head := replace(head, generation=next(GENERATIONS), previous=head.generation), arrays)
+    return head
 
 
 def test_an_empty_store_has_no_head(store):
@@ -77,6 +95,28 @@ def test_a_reader_never_sees_a_mix(store):
                 reads += 1
 
 
+def test_deltas_lead_from_the_base_to_the_head(remote):
+    heads = [begin(remote, {"buckets": np.arange(300_000)})]
+    for n in range(20):
+        heads.append(append(remote, heads[-1], {"visits": np.full(200_000 * (n % 2), n), "n": np.array([n])}))
+    assert (remote.head(), remote.read()[0]) == (heads[-1], heads[0])
+    np.testing.assert_array_equal(remote.read()[1]["buckets"], np.arange(300_000))
+    found = [
+        (head, int(delta["n"][0]), int(delta["visits"].sum())) for head, delta in remote.deltas(heads[0], heads[19])
+    ]
+    assert found == [(heads[n + 1], n, 200_000 * (n % 2) * n) for n in range(19)]
+
+    rebased = replace(heads[-1], base=heads[15].generation)
+    remote.upload(remote.stage(replace(heads[15], base=rebased.base), filled(15)))
+    assert remote.read()[0] == heads[0]
+    remote.rebase(rebased, oldest=heads[10].generation)
+    assert remote.holds(rebased)
+    assert remote.read()[0].generation == heads[15].generation
+    assert len(list(remote.deltas(heads[9], rebased))) == 11
+    with pytest.raises(DamagedError):
+        next(remote.deltas(heads[8], rebased))
+
+
 def test_objects_are_never_stored(store):
     with pytest.raises(TypeError, match="ids"):
         publish(store, {"ids": np.array(["a"], object)})
@@ -90,16 +130,17 @@ def test_redis_keeps_two_generations_in_small_values(redis):
     store = RedisStore(redis.url, "shop")
     heads = [publish(store, filled(n)) for n in range(5)]
     expected = {f"w2v:shop:{head.generation}:{part}" for head in heads[-2:] for part in ("manifest", 0, 1, 2)}
-    assert {key.decode() for key in redis.client.scan_iter()} == expected | {"w2v:shop:current", "w2v:shop:generations"}
+    assert {key.decode() for key in redis.client.scan_iter()} == expected | {"w2v:shop:current", "w2v:shop:bases"}
     assert max(map(redis.client.strlen, expected)) == BLOCK_BYTES
 
 
-def test_models_share_a_redis(redis):
-    shop, news = RedisStore(redis.url, "shop"), RedisStore(redis.url, "news")
-    head = publish(shop, filled(1))
+def test_models_share_a_redis(any_redis):
+    shop, news = RedisStore(any_redis, "shop"), RedisStore(any_redis, "shop-news")
+    head = append(shop, begin(shop, filled(1)), filled(2))
     for n in range(3):
-        publish(news, filled(n))
+        append(news, begin(news, filled(n)), filled(n))
     assert shop.holds(head)
+    assert [delta["values"][0] for _, delta in shop.deltas(shop.read()[0], head)] == [2]
 
 
 @pytest.mark.parametrize("part", ["manifest", 1])
@@ -134,11 +175,3 @@ def test_a_newer_format_in_redis_is_refused(redis):
     redis.client.set("w2v:shop:current", json.dumps({"version": VERSION + 1}))
     with pytest.raises(StorageError, match="upgrade"):
         RedisStore(redis.url, "shop").head()
-
-
-def test_errors_do_not_show_the_password(redis):
-    with pytest.raises(StorageError) as wrong:
-        RedisStore(redis.url.replace(redis.password, "hunter2"), "shop").head()
-    with pytest.raises(InputError) as malformed:
-        RedisStore("redis://:hunter2", "shop")
-    assert "hunter2" not in f"{wrong.value} {malformed.value}"

@@ -62,6 +62,11 @@ class Catalogue:
         hidden = self._keys[says(self._texts["hidden"], TRUE)] if "hidden" in self._texts else self._keys[:0]
         return np.concatenate([hidden, self._removed])
 
+    def is_withheld(self, keys: Keys) -> Mask:
+        if "hidden" not in self._texts:
+            return self.is_removed(keys)
+        return self.is_removed(keys) | says(_taken(self._texts["hidden"], find_rows(self._index, keys)), TRUE)
+
     def attributes(self, keys: Keys, names: Iterable[str] | None = None) -> pa.Table:
         """A row for each key, with those of the named columns that exist. They hold floats, booleans or text."""
         wanted = self._texts if names is None else [name for name in map(attribute_name, names) if name in self._texts]

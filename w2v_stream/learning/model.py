@@ -11,6 +11,7 @@ from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Batch, Events, Role, Sentences
 from w2v_stream.events.changes import Changes, changes_of
 from w2v_stream.events.mapping import Mapping
+from w2v_stream.learning.deltas import Series
 from w2v_stream.learning.recommender import Recommender
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.stats import Stats
@@ -41,6 +42,12 @@ class Model:
     def revision(self) -> int:
         """It rises whenever the model changes."""
         return self._preset.events + self._preset.updates
+
+    @property
+    def is_large(self) -> bool:
+        """Whether copying it would hold up learning noticeably. Open sessions and recent events take room too."""
+        preset = self._preset
+        return preset.vocabulary.table.extent + len(preset.items) + len(preset.users) + preset.events // 50 > 20_000
 
     def learn(self, batch: Batch) -> None:
         self.add(batch)
@@ -104,6 +111,11 @@ class Model:
     def snapshot(self) -> Snapshot:
         return self._preset.snapshot()
 
+    def series(self) -> Series:
+        """Begin a series of deltas, which ends any other. Only the recommender has them."""
+        assert isinstance(self._preset, Recommender)
+        return Series(self._preset)
+
     def stats(self) -> Stats:
         preset = self._preset
         return Stats(
@@ -138,11 +150,14 @@ class Model:
 
     @classmethod
     def warm_up(cls, settings: ModelSettings) -> None:
-        """Compile, or load from the disk cache, every kernel that a model with these settings learns with."""
+        """Compile, or load from the disk cache, every kernel that learning and saving need with these settings."""
         model = cls(settings.model_copy(update={"max_items": 16, "min_count": 1, "epochs": 1}))
         model.learn(Sentences(strings([str(n % 20) for n in range(100)]), np.array([0, 100])))
         if settings.preset == "recommender":
             places = [{"lat": 0, "lon": 0}] * 4 + [{}]
             listed = [{"item_id": n + 16, settings.market: "here", **place} for n, place in enumerate(places * 2)]
             model.update_items(changes_of(listed, Mapping()))
+            (series := model.series()).prime()
+            series.delta()
         model.snapshot()
+        model.arrays()

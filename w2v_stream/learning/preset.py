@@ -14,11 +14,12 @@ from w2v_stream.events.batch import Batch, Role
 from w2v_stream.events.changes import Changes
 from w2v_stream.learning.catalogue import Catalogue
 from w2v_stream.learning.crew import Crew
+from w2v_stream.learning.journal import Journal
 from w2v_stream.learning.loss import RecentLoss
 from w2v_stream.learning.sessions import Sessions, Visits
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.vocabulary import Vocabulary
-from w2v_stream.native.arrays import Arrays, Floats, Ints, Tags, prefixed, under
+from w2v_stream.native.arrays import Arrays, Floats, Ints, Keys, Tags, prefixed, under
 from w2v_stream.native.arrow import to_arrow
 from w2v_stream.native.hashing import fingerprints
 from w2v_stream.retrieval.items import Items
@@ -42,7 +43,8 @@ class Preset(ABC):
         self.events = self.updates = 0
         self.grouping = Grouping(settings.market, settings.item_type, settings.user_type, settings.buckets)
         self.items, self.users = Catalogue(settings.max_items), Catalogue(settings.max_users)
-        self.vocabulary = Vocabulary(settings.max_items, settings.min_count)
+        self.journal = Journal()
+        self.vocabulary = Vocabulary(settings.max_items, settings.min_count, self.journal)
         self.sessions = Sessions(settings.max_sessions, settings.session_gap_minutes, settings.window, settings.ordered)
         self.loss = RecentLoss()
         self._crew = Crew(settings.workers)
@@ -61,6 +63,7 @@ class Preset(ABC):
         keys = fingerprints(changes.ids)
         is_late = changes.only_hides() & self.items.is_removed(keys)
         self.items.update(replace(changes, removed=changes.removed | is_late))
+        self.journal.note_listed(keys, self.vocabulary.table.find(keys))
         if len(rows := self.vocabulary.remove(keys[self.items.is_removed(keys)])):
             self._drop(rows)
 
@@ -80,6 +83,13 @@ class Preset(ABC):
     @abstractmethod
     def stats(self) -> dict[str, Any]:
         """Those fields of `Stats` that are the preset's own."""
+
+    def describe(self, rows: Ints | None = None, withheld: Keys | None = None) -> Items:
+        """What a snapshot says about these rows and these withheld items, or about all."""
+        vocabulary, part = self.vocabulary, slice(self.vocabulary.table.extent) if rows is None else rows
+        attributes = self.items.attributes(vocabulary.table.keys[part]) if len(self.items) else None
+        withheld = self.items.withheld() if withheld is None else withheld
+        return Items(vocabulary.ids(rows), vocabulary.kinds[part].copy(), attributes, self.grouping, withheld)
 
     def arrays(self) -> Arrays:
         arrays: Arrays = {"events": np.array([self.events]), "updates": np.array([self.updates])}
@@ -122,18 +132,11 @@ class Preset(ABC):
         self._forget(rows)
         self.sessions.evicted_at = self.events
 
-    def _describe(self, rows: Ints | None = None) -> Items:
-        """What a snapshot says about these rows, or about all."""
-        vocabulary, part = self.vocabulary, slice(self.vocabulary.table.extent) if rows is None else rows
-        ids = vocabulary.ids() if rows is None else vocabulary.ids().take(to_arrow(rows))
-        attributes = self.items.attributes(vocabulary.table.keys[part]) if len(self.items) else None
-        return Items(ids, vocabulary.kinds[part].copy(), attributes, self.grouping, self.items.withheld())
-
     def _parts(self) -> dict[str, Part]:
         return {name: getattr(self, name) for name in ("vocabulary", "sessions", "loss", "items", "users")}
 
-    @staticmethod
-    def _check_finite(*matrices: Floats) -> None:
-        with np.errstate(all="ignore"):
-            if not math.isfinite(sum(matrix.sum() for matrix in matrices)):
-                raise StorageError("the model holds numbers that are not finite, so it gives no snapshot")
+
+def check_finite(*matrices: Floats) -> None:
+    with np.errstate(all="ignore"):
+        if not math.isfinite(sum(matrix.sum() for matrix in matrices)):
+            raise StorageError("the model holds numbers that are not finite, so it is neither saved nor published")

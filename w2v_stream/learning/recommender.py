@@ -12,7 +12,7 @@ from w2v_stream.events.changes import Changes
 from w2v_stream.learning.cold import ColdStart
 from w2v_stream.learning.lessons import Lessons, Planner
 from w2v_stream.learning.predictions import Predictions
-from w2v_stream.learning.preset import Part, Preset
+from w2v_stream.learning.preset import Part, Preset, check_finite
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.skipgram import MOST_SQUARES, SkipGram
 from w2v_stream.learning.transitions import Transitions
@@ -60,12 +60,21 @@ class Recommender(Preset):
         self._transitions.grow(len(vectors))
 
     def snapshot(self) -> Snapshot:
-        live, extent = self._signals(), self.vocabulary.table.extent
-        vectors, weights = resized(self._embedding.matrix, extent), self._predictions.weights().copy()
-        self._check_finite(vectors, weights)
-        served, counts, links = resized(live.served, extent), resized(live.counts, extent), self._transitions.packed()
-        signals = Signals(as_rows(vectors), served, counts, *links, live.trending, live.now)
-        return Snapshot(self._describe(), self.settings.dim, signals, weights)
+        return self._snapshot(resized)
+
+    def view(self) -> Snapshot:
+        """A snapshot that shares most arrays with the model, and so is good only until that learns again."""
+        return self._snapshot(lambda array, extent: array[:extent])
+
+    def signals(self) -> Signals:
+        """The live arrays, with their spare rows."""
+        vocabulary = self.vocabulary
+        vectors, links = as_rows(self._embedding.matrix), self._transitions.links
+        return Signals(vectors, vocabulary.served, vocabulary.counts, *links, vocabulary.trending, self.events)
+
+    def weights(self) -> Floats:
+        check_finite(weights := self._predictions.weights().copy())
+        return weights
 
     def stats(self) -> dict[str, Any]:
         counts = {"noise_rebuilds": self._embedding.noise.rebuilds, "predictions": self._predictions.made}
@@ -83,13 +92,14 @@ class Recommender(Preset):
         sampled = self._predictions.sample(len(rows), now)
         sampled = sampled[is_interest[sampled]]
         contexts = self.sessions.advance(visits, rows, sampled, vocabulary.born, now)
-        self._predictions.make(self._signals(), contexts.histories, rows[sampled])
+        self._predictions.make(self.signals(), contexts.histories, rows[sampled])
         lessons = self._planner.lessons(rows, visits.roles, contexts, vocabulary.born, now)
         pairs = (rows, contexts.windows) if is_interest.all() else (rows[is_interest], contexts.windows[is_interest])
 
         self._grow(rows)
         self._crew.start([partial(self._transitions.count, *pairs), *self._jobs(lessons)])
         vocabulary.count(rows, visits.roles, now)
+        self.journal.note_events(rows, visits.roles, contexts.windows)
         return len(rows)
 
     def _rebuild(self) -> None:
@@ -130,13 +140,16 @@ class Recommender(Preset):
     def _forget(self, rows: Ints) -> None:
         self._embedding.forget(rows)
         self._transitions.forget(rows)
+        self.journal.note_freed(rows)
         self._types.forget(rows[self.vocabulary.kinds[rows] >= Kind.ITEM_TYPE])
         self._embedding.noise.due = self.events
 
-    def _signals(self) -> Signals:
-        vocabulary = self.vocabulary
-        vectors, links = as_rows(self._embedding.matrix), self._transitions.links
-        return Signals(vectors, vocabulary.served, vocabulary.counts, *links, vocabulary.trending, self.events)
+    def _snapshot(self, cut: Callable[[Any, int], Any]) -> Snapshot:
+        live, extent = self.signals(), self.vocabulary.table.extent
+        vectors, served, counts = (cut(array, extent) for array in (self._embedding.matrix, live.served, live.counts))
+        check_finite(vectors)
+        signals = Signals(as_rows(vectors), served, counts, *self._transitions.packed(), live.trending, live.now)
+        return Snapshot(self.describe(), self.settings.dim, signals, self.weights())
 
     def _parts(self) -> dict[str, Part]:
         return super()._parts() | {

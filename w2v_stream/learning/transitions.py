@@ -25,6 +25,7 @@ from w2v_stream.retrieval.signals import BUCKET, BUCKET_SIZE, DIRECTORY, MOST_BU
 # Links fade by their own item's events: a busy item follows its audience, and a quiet one keeps what it has.
 MOST_MASS, FADE = np.float32(500), np.float32(0.75)
 _AHEAD = 4
+_SPARE = 4  # a new pool's room, beside the buckets in use. It takes no memory until written.
 
 
 @piece
@@ -132,11 +133,22 @@ def _pack(directory: Records, buckets: Records, packed: Records) -> None:
 
 
 @kernel
-def _unlink(buckets: Records, is_gone: Mask) -> None:
-    for bucket in buckets:
-        for at in range(BUCKET_SIZE):
-            if bucket["rows"][at] >= 0 and is_gone[bucket["rows"][at]]:
-                _reset(bucket, at, -1)
+def _linking(directory: Records, buckets: Records, rows: Ints, is_gone: Mask, unlink: bool) -> Ints:
+    """Those of `rows` that have a link to a row that is gone."""
+    found, size = np.empty(len(rows), np.int32), 0
+    for n, row in enumerate(rows):
+        prefetch(buckets, directory[rows[min(n + 8, len(rows) - 1)]]["first"])
+        entry, is_found = directory[row], False
+        for index in range(entry["first"], entry["first"] + entry["size"]):
+            for at in range(BUCKET_SIZE):
+                other = buckets[index]["rows"][at]
+                if is_gone[max(other, 0)] & (other >= 0):
+                    is_found = True
+                    if unlink:
+                        _reset(buckets[index], at, -1)
+        found[size] = row
+        size += is_found
+    return found[:size]
 
 
 class Transitions:
@@ -154,9 +166,14 @@ class Transitions:
     def count(self, rows: Ints, windows: Ints) -> None:
         done, self._used = _count(*self.links, self._used, rows, windows, self._is_ordered)
         if done < len(rows):
-            self._used = self._size()
-            self.links = self.packed(spare=4 * self._used + 64 * MOST_BUCKETS * windows.shape[1])
+            self.make_room(64 * MOST_BUCKETS * windows.shape[1])
             self.count(rows[done:], windows[done:])
+
+    def make_room(self, buckets: int) -> None:
+        """Move to a new pool unless so many are spare. Readers of the old one may go on meanwhile."""
+        if self._used + buckets > len(self.links[1]):
+            self._used = self._size()
+            self.links = self.packed(spare=_SPARE * self._used + 2 * buckets)
 
     def packed(self, spare: int = 0) -> tuple[Records, Records]:
         """A copy of the links without the buckets that items have outgrown."""
@@ -164,20 +181,30 @@ class Transitions:
         _pack(directory, self.links[1], buckets)
         return directory, buckets
 
-    def forget(self, rows: Ints) -> None:
-        directory, buckets = self.links
-        directory[rows] = 0
-        is_gone = np.zeros(self._extent, np.bool_)
-        is_gone[rows] = True
-        _unlink(buckets[: self._used], is_gone)
+    def linking_to(self, rows: Ints) -> Ints:
+        """The rows that have a link to one of these. Unless there are none, it costs a pass over all links."""
+        return self._search(rows, None, unlink=False) if len(rows) else np.zeros(0, np.int32)
+
+    def forget(self, rows: Ints, among: Ints | None = None) -> None:
+        """Drop these rows' links, and those to them, which only the rows `among` have, if that is known."""
+        self.links[0][rows] = 0
+        self._search(rows, among, unlink=True)
 
     def arrays(self) -> Arrays:
         directory, buckets = self.packed()
         return {"directory": to_bytes(directory), "buckets": to_bytes(buckets)}
 
     def restore(self, arrays: Arrays) -> None:
-        self.links = from_bytes(arrays["directory"], DIRECTORY), from_bytes(arrays["buckets"], BUCKET)
-        self._extent, self._used = map(len, self.links)
+        self._extent, self._used = len(arrays["directory"]), len(arrays["buckets"])
+        pool = resized(arrays["buckets"], 2 * self._used).view(BUCKET).reshape(-1)
+        self.links = from_bytes(arrays["directory"], DIRECTORY), pool
+
+    def _search(self, gone: Ints, among: Ints | None, unlink: bool) -> Ints:
+        is_gone = np.zeros(self._extent, np.bool_)
+        is_gone[gone] = True
+        return _linking(
+            *self.links, np.arange(self._extent, dtype=np.int32) if among is None else among, is_gone, unlink
+        )
 
     def _size(self) -> int:
         return int(self.links[0]["size"][: self._extent].sum())

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Role
+from w2v_stream.learning.journal import Journal
 from w2v_stream.native.arrays import (
     Arrays,
     Floats,
@@ -25,6 +26,7 @@ from w2v_stream.native.hashing import fingerprints
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.keytable import KeyTable
 from w2v_stream.native.lanes import prefetch, store
+from w2v_stream.native.texts import Texts
 from w2v_stream.retrieval.search import best
 from w2v_stream.retrieval.signals import COUNTS, HALF_LIVES, counts_at, heat
 from w2v_stream.retrieval.tokens import Kind, token_keys
@@ -44,6 +46,14 @@ def _tally(counts: Records, row: int, now: int) -> None:
 def _count_tokens(counts: Records, rows: Ints, now: int) -> None:
     for row in rows:
         _tally(counts, row, now)
+
+
+@kernel
+def recount(counts: Records, rows: Ints, roles: Tags, now: int) -> None:
+    """Count events as the learner did, for a replica, which is told what is served and trending."""
+    for at, row in enumerate(rows):
+        if roles[at] != Role.REJECTION:
+            _tally(counts, row, now + at + 1)
 
 
 @kernel
@@ -71,9 +81,9 @@ def _count(counts: Records, served: Mask, trending: Ints, rows: Ints, roles: Tag
 class Vocabulary:
     """An item has a row and learns from its first event on, so counts towards `min_count` carry across batches."""
 
-    def __init__(self, max_items: int, min_count: int) -> None:
+    def __init__(self, max_items: int, min_count: int, journal: Journal | None = None) -> None:
         self.table = KeyTable(max_items)
-        self._min_count = min_count
+        self._min_count, self._journal = min_count, journal or Journal()
         self.counts = np.zeros(0, COUNTS)
         self.served = np.zeros(0, np.bool_)
         self.kinds = np.zeros(0, np.uint8)
@@ -81,7 +91,7 @@ class Vocabulary:
         self.born = np.zeros(0, np.int64)  # the number of the event that brought the row's item
         self.trending = np.zeros(0, np.int32)
         self.evicted = 0
-        self._texts = _Texts(strings([]))
+        self._texts = Texts(strings([]))
 
     def admit(self, ids: pa.LargeStringArray, now: int, kinds: Tags | None = None) -> Ints:
         """The rows of the ids, which are items unless `kinds` differs, as far as there is room for the new ones."""
@@ -93,12 +103,14 @@ class Vocabulary:
             new = rows[firsts]
             self._texts.set(new, ids.take(to_arrow(firsts)))
             self.born[new], self.kinds[new] = now + firsts, Kind.ITEM if kinds is None else kinds[firsts]
+            self._journal.note_changed(new)
         return rows
 
     def give(self, rows: Ints, now: int) -> None:
         """Serve these rows from now on, with or without events."""
         self._given[rows] = self.served[rows] = True
         self.born[rows] = np.minimum(self.born[rows], now)
+        self._journal.note_changed(rows)
 
     def start_from(self, ids: pa.LargeStringArray, totals: Longs) -> None:
         """Fill an empty vocabulary, as if a steady stream had given these totals, and each item at least once."""
@@ -125,10 +137,13 @@ class Vocabulary:
 
     def count(self, rows: Ints, roles: Tags, now: int) -> None:
         """Count the events from number `now` on. A rejection is no sign of interest, and counts for nothing."""
+        waiting = rows[~self.served[rows]] if self._journal.is_open else rows[:0]
         self.trending = _count(self.counts, self.served, self.trending, rows, roles, now, self._min_count)
+        self._journal.note_changed(waiting[self.served[waiting]])
 
     def count_tokens(self, rows: Ints, now: int) -> None:
         _count_tokens(self.counts, rows, now)
+        self._journal.note_changed(rows)
 
     def log_counts(self, now: int) -> Floats:
         """log2 of each row's slowest-decaying count, -inf for a free row. Logarithms keep long-quiet items in order."""
@@ -158,10 +173,11 @@ class Vocabulary:
         self.counts[rows], self.served[rows], self._given[rows], self.born[rows] = 0, False, False, _FREE
         self._texts.set(rows, strings([""] * len(rows)))
         self.trending = self.trending[self.served[self.trending]]
+        self._journal.note_changed(rows)
 
-    def ids(self) -> pa.LargeStringArray:
-        """Each row's id; empty for a free row."""
-        return self._texts.all()
+    def ids(self, rows: Ints | None = None) -> pa.LargeStringArray:
+        """The ids of these rows, or of all; empty for a free row."""
+        return self._texts.all() if rows is None else self._texts.take(rows)
 
     def count_items(self) -> int:
         return int(np.count_nonzero((self.table.keys != 0) & (self.kinds[: self.table.extent] == Kind.ITEM)))
@@ -190,29 +206,4 @@ class Vocabulary:
         self.served = ((self.counts["total"] >= self._min_count) & (self.kinds == Kind.ITEM)) | self._given
         self.trending, self.evicted = arrays["trending"].copy(), int(arrays["evicted"][0])
         self.table = KeyTable(self.table.limit, token_keys(fingerprints(ids), self.kinds) * (self.born != _FREE))
-        self._texts = _Texts(ids)
-
-
-class _Texts:
-    """A text for each row, without a Python object for each: changes pile up until they are asked for, or are many."""
-
-    def __init__(self, texts: pa.LargeStringArray) -> None:
-        self._texts = texts
-        self._changes: list[tuple[Ints, pa.LargeStringArray]] = []
-        self._pending = 0
-
-    def set(self, rows: Ints, texts: pa.LargeStringArray) -> None:
-        self._changes += [(rows, texts)] if len(rows) else []
-        self._pending += len(rows) + 64  # a small change still takes memory
-        if self._pending > max(100_000, len(self._texts)):
-            self.all()
-
-    def all(self) -> pa.LargeStringArray:
-        if self._changes:
-            rows, texts = zip(*self._changes, strict=True)
-            changed, kept = np.concatenate(rows), len(self._texts)
-            positions = np.arange(max(kept, changed.max() + 1))
-            positions[changed] = kept + np.arange(len(changed))  # of a row's changes, NumPy keeps the last
-            self._texts = pa.concat_arrays([self._texts, *texts]).take(to_arrow(positions))
-            self._changes, self._pending = [], 0
-        return self._texts
+        self._texts = Texts(ids)

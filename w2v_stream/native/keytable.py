@@ -25,12 +25,12 @@ def _slot_for(slots: Records, key: np.uint64) -> int:
 
 
 @kernel
-def _index(slots: Records, keys: Keys) -> None:
-    for row in range(len(keys)):
-        prefetch(slots, _home(slots, keys[min(row + _AHEAD, len(keys) - 1)]))
-        if keys[row] != 0:
-            slot = slots[_slot_for(slots, keys[row])]
-            slot["key"], slot["row"] = keys[row], row
+def _put(slots: Records, keys: Keys, rows: Ints) -> None:
+    for at in range(len(keys)):
+        prefetch(slots, _home(slots, keys[min(at + _AHEAD, len(keys) - 1)]))
+        if keys[at] != 0:
+            slot = slots[_slot_for(slots, keys[at])]
+            slot["key"], slot["row"] = keys[at], rows[at]
 
 
 @kernel
@@ -46,7 +46,7 @@ def find_rows(slots: Records, keys: Keys) -> Ints:
 def index_of(keys: Keys, room: int = 0) -> Records:
     """Slots that map each key but 0 to its position, at most half full even with `room` more."""
     slots = aligned_zeros(1 << (2 * (len(keys) + room)).bit_length(), _SLOT)
-    _index(slots, keys)
+    _put(slots, keys, np.arange(len(keys), dtype=np.int32))
     return slots
 
 
@@ -79,6 +79,39 @@ def _remove(slots: Records, keys: Keys) -> None:
                 gap = at
             at = (at + 1) & mask
         slots[gap]["key"] = 0
+
+
+class RowIndex:
+    """An `index_of` whose keys come and go, with rows that the caller chooses."""
+
+    def __init__(self, keys: Keys) -> None:
+        rows = np.flatnonzero(keys).astype(np.int32)
+        self.slots, self._size = index_of(keys[:0], room=len(rows)), 0
+        self.put(keys[rows], rows)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def keys(self) -> Keys:
+        return self.slots["key"][self.slots["key"] != 0]  # type: ignore[no-any-return]
+
+    def make_room(self, count: int) -> None:
+        """For so many more keys. Readers may go on meanwhile."""
+        if 2 * (self._size + count) >= len(self.slots):
+            held, slots = self.slots[self.slots["key"] != 0], index_of(np.zeros(0, np.uint64), self._size + count)
+            _put(slots, held["key"].copy(), held["row"].astype(np.int32))
+            self.slots = slots
+
+    def put(self, keys: Keys, rows: Ints) -> None:
+        """The keys are distinct, and none is 0."""
+        self.make_room(len(keys))
+        self._size += int(np.count_nonzero(find_rows(self.slots, keys) < 0))
+        _put(self.slots, keys, rows)
+
+    def remove(self, keys: Keys) -> None:
+        """Those of these distinct keys that are held."""
+        _remove(self.slots, held := keys[find_rows(self.slots, keys) >= 0])
+        self._size -= len(held)
 
 
 class KeyTable:

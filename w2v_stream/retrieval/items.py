@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from w2v_stream.attributes import column_in, from_columns, table_of, to_columns, value_of
-from w2v_stream.native.arrays import Arrays, Ints, Keys, Mask, Records, prefixed, under
-from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
-from w2v_stream.native.hashing import fingerprints_of_few
-from w2v_stream.native.keytable import find_rows, index_of
-from w2v_stream.retrieval.tokens import Kinds
+from w2v_stream.attributes import column_in, from_columns, rows_of, table_of, to_columns, value_of
+from w2v_stream.native.arrays import Arrays, Ints, Keys, Mask, prefixed, under
+from w2v_stream.native.arrow import buffers_of, from_stored, to_stored
+from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
+from w2v_stream.native.keytable import RowIndex, find_rows
+from w2v_stream.retrieval.tokens import Kinds, token_keys
 from w2v_stream.retrieval.types import Grouping, codes
 
 
@@ -35,7 +35,7 @@ class Items:
         self.kinds = np.zeros(len(ids), np.uint8) if kinds is None else kinds
         self.attributes = table_of({}, len(ids)) if attributes is None else attributes
         self.columns = {name: column_in(self.attributes, name) for name in self.attributes.column_names}
-        self._withheld = np.zeros(0, np.uint64) if withheld is None else withheld
+        self.withheld = np.zeros(0, np.uint64) if withheld is None else withheld
         self._offsets, text = buffers_of(ids)
         self._text = text.data
 
@@ -43,32 +43,43 @@ class Items:
         spans = zip(self._offsets[rows].tolist(), self._offsets[1:][rows].tolist(), strict=True)
         return [str(self._text[start:stop], "utf-8") for start, stop in spans]
 
+    def table(self, rows: Ints) -> pa.Table:
+        """These rows' attributes. Row -1 has none."""
+        return rows_of(self.attributes, rows)
+
     def attributes_of(self, rows: Ints) -> list[dict[str, Any]]:
-        """Row -1 has none."""
-        found = self.attributes.take(to_arrow(rows, valid=rows >= 0)).to_pylist() or [{}] * len(rows)
+        found = self.table(rows).to_pylist() or [{}] * len(rows)
         return [{name: value_of(value) for name, value in row.items() if value is not None} for row in found]
 
     def not_withheld(self, ids: list[str]) -> list[str]:
-        if not len(self._withheld):
+        if not len(self._withheld_keys):
             return ids
-        return list(compress(ids, find_rows(self._withheld_index, fingerprints_of_few(ids)) < 0))
+        return list(compress(ids, find_rows(self._withheld_keys.slots, fingerprints_of_few(ids)) < 0))
 
-    @cached_property
-    def _withheld_index(self) -> Records:
-        return index_of(self._withheld)
+    def keys(self) -> Keys:
+        """The key under which each row is found; 0 for a free row."""
+        return token_keys(fingerprints(self.ids), self.kinds) * ~self.is_free
 
     @property
     def is_free(self) -> Mask:
-        return np.diff(self._offsets) == 0  # type: ignore[no-any-return]
+        return np.diff(buffers_of(self.ids)[0]) == 0  # type: ignore[no-any-return]
+
+    def markets(self, rows: Ints) -> Ints:
+        """Numbers that are equal for rows in one market, or -1."""
+        return self._markets[rows]
 
     @cached_property
-    def markets(self) -> Ints:
+    def _withheld_keys(self) -> RowIndex:
+        return RowIndex(self.withheld)
+
+    @cached_property
+    def _markets(self) -> Ints:
         return codes(self.attributes, self.grouping.market, self.grouping.buckets)
 
     def arrays(self) -> Arrays:
         arrays = prefixed("ids", to_stored(self.ids)) | prefixed("attributes", to_columns(self.columns))
-        if self.columns or self.kinds.any() or len(self._withheld):
-            arrays["withheld"] = self._withheld
+        if self.columns or self.kinds.any() or len(self.withheld) or self.grouping != Grouping():
+            arrays["withheld"] = self.withheld
             arrays |= {"kinds": self.kinds, "grouping": np.frombuffer(msgspec.json.encode(self.grouping), np.uint8)}
         return arrays
 

@@ -7,7 +7,6 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from w2v_stream.native.arrays import Arrays, Floats, Ints, from_bytes, to_bytes
-from w2v_stream.native.arrow import to_arrow
 from w2v_stream.native.lanes import as_rows, padded_copy
 from w2v_stream.retrieval import affinity
 from w2v_stream.retrieval.asking import Id, id_texts
@@ -126,9 +125,9 @@ class Snapshot(Space):
         columns = {name: np.full(len(rows), np.nan, np.float32) for name in [*known, affinity.TYPE]}
         rows = rows[has]
         for name, seen in known.items():
-            columns[name][has] = affinity.to_history(units[rows], units[seen], items.markets[seen])
+            columns[name][has] = affinity.to_history(units[rows], units[seen], items.markets(seen))
         if user and (own := self._held([affinity.user_type(user, items.grouping)], Kind.USER_TYPE)[0]) >= 0:
-            names = type_names(items.attributes.take(to_arrow(rows)), items.grouping.item_type, items.grouping.buckets)
+            names = type_names(items.table(rows), items.grouping.item_type, items.grouping.buckets)
             types = self._held(names.to_pylist(), Kind.ITEM_TYPE)
             columns[affinity.TYPE][has] = np.where(types >= 0, units[types] @ units[own], np.nan)
         return columns
@@ -160,7 +159,7 @@ class Snapshot(Space):
         vectors = arrays["vectors"]
         learnt = Learnt(vectors.copy(), arrays["output_vectors"].copy()) if "output_vectors" in arrays else None
         signals = Signals(
-            unit_rows(vectors) if learnt else as_rows(padded_copy(vectors)),
+            unit_rows(vectors) if learnt or vectors.dtype == np.int8 else as_rows(padded_copy(vectors)),
             arrays["served"].copy(),
             from_bytes(arrays["counts"], COUNTS),
             from_bytes(arrays["directory"], DIRECTORY),

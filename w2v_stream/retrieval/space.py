@@ -133,7 +133,7 @@ class Space:
 
     @cached_property
     def _sieve(self) -> Sieve:
-        return Sieve(self._items, self._signals.served)
+        return Sieve(self._items.columns, self._signals.served)
 
     @cached_property
     def _slots(self) -> Records:

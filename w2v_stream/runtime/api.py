@@ -11,7 +11,7 @@ from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
 from litestar.params import Parameter
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from w2v_stream.errors import InputError, UnknownItemError
+from w2v_stream.errors import InputError, NotReadyError, UnknownItemError
 from w2v_stream.retrieval.affinity import by_candidate
 from w2v_stream.retrieval.asking import typed_ids
 from w2v_stream.retrieval.conditions import Where, where_of
@@ -52,13 +52,6 @@ class Status(Protocol):
 
 
 def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HTTPRouteHandler) -> Litestar:
-    def served() -> tuple[int, Snapshot]:
-        if replica.current is None:
-            cause = "the store cannot be read" if replica.following.problem else "none is published and loaded yet"
-            raise ServiceUnavailableException(f"no snapshot to answer from: {cause}")
-        head, snapshot = replica.current
-        return head.generation, snapshot
-
     def checked_k(k: int) -> int:
         if not 1 <= k <= limits.max_k:
             raise InputError(f"k must be from 1 to {limits.max_k}")
@@ -90,11 +83,11 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         deny: DenyParameter = None,
         attributes: AttributesParameter = False,
     ) -> Items:
-        generation, snapshot = served()
-        plus = ([] if item is None else [item]) + checked_ids("positive", positive or [])
-        minus = checked_ids("negative", negative or [])
-        scored = snapshot.similar(plus, checked_k(k), negative=minus, **url_filters(snapshot, where, allow, deny))
-        return Items(_items(snapshot, scored, attributes), generation)
+        with replica as (head, snapshot):
+            plus = ([] if item is None else [item]) + checked_ids("positive", positive or [])
+            minus = checked_ids("negative", negative or [])
+            scored = snapshot.similar(plus, checked_k(k), negative=minus, **url_filters(snapshot, where, allow, deny))
+            return Items(_items(snapshot, scored, attributes), head.generation)
 
     @get("/v1/search", opt=_SHORTCUT, summary="The items nearest to a search query that the model has learnt")
     async def search(
@@ -105,32 +98,32 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         deny: DenyParameter = None,
         attributes: AttributesParameter = False,
     ) -> Items:
-        generation, snapshot = served()
-        scored = snapshot.search(q, checked_k(k), **url_filters(snapshot, where, allow, deny))
-        return Items(_items(snapshot, scored, attributes), generation)
+        with replica as (head, snapshot):
+            scored = snapshot.search(q, checked_k(k), **url_filters(snapshot, where, allow, deny))
+            return Items(_items(snapshot, scored, attributes), head.generation)
 
     @get("/v1/similarity", opt=_SHORTCUT, summary="The cosine of two items' vectors")
     async def similarity(a: ItemParameter, b: ItemParameter) -> Similarity:
-        generation, snapshot = served()
-        return Similarity(snapshot.similarity(a, b), generation)
+        with replica as (head, snapshot):
+            return Similarity(snapshot.similarity(a, b), head.generation)
 
     @post("/v1/recommend", opt=_SHORTCUT, status_code=200, summary="What a session is likely to want next")
     async def recommend(data: RecommendRequest) -> Items:
-        generation, snapshot = served()
-        session = checked_ids("session", data.session)
-        scored = snapshot.recommend(
-            session, checked_k(data.k), data.repeats, **filters(data.where, data.allow, data.deny)
-        )
-        return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), generation)
+        with replica as (head, snapshot):
+            session = checked_ids("session", data.session)
+            scored = snapshot.recommend(
+                session, checked_k(data.k), data.repeats, **filters(data.where, data.allow, data.deny)
+            )
+            return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), head.generation)
 
     @post("/v1/rank", opt=_SHORTCUT, status_code=200, summary="The caller's own candidates, best first for a session")
     async def rank(data: RankRequest) -> Items:
-        generation, snapshot = served()
-        session = checked_ids("session", data.session)
-        scored = snapshot.rank(
-            checked_ids("candidates", data.candidates), session, **filters(data.where, data.allow, data.deny)
-        )
-        return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), generation)
+        with replica as (head, snapshot):
+            session = checked_ids("session", data.session)
+            scored = snapshot.rank(
+                checked_ids("candidates", data.candidates), session, **filters(data.where, data.allow, data.deny)
+            )
+            return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), head.generation)
 
     @post(
         "/v1/features",
@@ -139,15 +132,15 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         summary="Candidates beside a user's histories and type",
     )
     async def features(data: FeaturesRequest) -> Features:
-        generation, snapshot = served()
-        ids = checked_ids("candidates", data.candidates)
-        histories = {name: checked_ids("a history", history) for name, history in data.histories.items()}
-        return Features(by_candidate(ids, snapshot.features(ids, histories, data.user)), generation)
+        with replica as (head, snapshot):
+            ids = checked_ids("candidates", data.candidates)
+            histories = {name: checked_ids("a history", history) for name, history in data.histories.items()}
+            return Features(by_candidate(ids, snapshot.features(ids, histories, data.user)), head.generation)
 
     @get("/v1/vector", opt=_SHORTCUT, summary="An item's vector")
     async def vector(item: ItemParameter) -> Vector:
-        generation, snapshot = served()
-        return Vector(item, snapshot.vector(item).tolist(), generation)
+        with replica as (head, snapshot):
+            return Vector(item, snapshot.vector(item).tolist(), head.generation)
 
     @get("/healthz", summary="200 while the process runs")
     async def healthz() -> dict[str, str]:
@@ -155,10 +148,10 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
 
     @get("/readyz", summary="200 once every worker has a snapshot to answer from")
     async def readyz() -> Readiness:
-        generation, snapshot = served()
-        if not status.all_loaded():
-            raise ServiceUnavailableException("another worker is still loading its first snapshot")
-        return Readiness(generation, len(snapshot), snapshot.events, replica.following.problem is None)
+        with replica as (head, snapshot):
+            if not status.all_loaded():
+                raise ServiceUnavailableException("another worker is still loading its first snapshot")
+            return Readiness(head.generation, len(snapshot), snapshot.events, replica.following.problem is None)
 
     @get("/metrics", include_in_schema=False)
     async def metrics() -> Response[bytes]:
@@ -199,6 +192,8 @@ def _refusal(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, 
             status, message = 404, str(error)
         case InputError():
             status, message = 400, str(error)
+        case NotReadyError():
+            status, message = 503, str(error)
         case RecursionError():
             status, message = 400, "the body is nested too deeply"
         case HTTPException(extra=list(fields)) if fields:

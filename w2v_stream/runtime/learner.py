@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 from prometheus_client import Metric, start_http_server
 
@@ -19,17 +20,19 @@ from w2v_stream.events.batch import Batch
 from w2v_stream.events.change_files import read_changes
 from w2v_stream.events.changes import Key
 from w2v_stream.learning.model import Model
-from w2v_stream.retrieval.snapshot import Snapshot
+from w2v_stream.learning.preset import check_finite
+from w2v_stream.native.arrays import Arrays
+from w2v_stream.runtime.aside import aside
 from w2v_stream.runtime.catalogues import Update
 from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed, digest_of
 from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics, registry_of
 from w2v_stream.runtime.periodic import Periodic
-from w2v_stream.runtime.publisher import ForeignModelError, Publisher
+from w2v_stream.runtime.publisher import ForeignModelError, Publisher, publisher_for
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.folder import ModelFolder
 from w2v_stream.storage.redis_store import RedisStore
 from w2v_stream.storage.snapshots import SnapshotStore
-from w2v_stream.storage.state import Progress, State
+from w2v_stream.storage.state import About, Progress, State
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +59,9 @@ class Learner:
         self._publishers: dict[str, Publisher] = {}
         self._publishing: dict[str, Periodic] = {}
         for name, (store, seconds) in _stores(settings, folder).items():
-            self._publishers[name] = Publisher(store, state.model_id, take_over=settings.learner.take_over)
-            self._publishing[name] = Periodic(f"publishing to {name}", partial(self._publish, name), seconds)
+            publisher = publisher_for(store, state, self._lock, take_over=settings.learner.take_over)
+            self._publishers[name] = publisher
+            self._publishing[name] = Periodic(f"publishing to {name}", publisher.refresh, seconds, publisher.CPU_SHARE)
 
     def run(self) -> None:
         """Learn until `stopping` is set, then save and publish what was learnt."""
@@ -78,6 +82,8 @@ class Learner:
             raise self._failure
         for job in self._publishing.values():
             job.attempt()
+        for publisher in self._publishers.values():
+            publisher.close()
         if self._saved and not reading.is_alive():
             self._feed.commit(self._saved[1])
             self._feed.close()
@@ -147,18 +153,14 @@ class Learner:
             if now == self._saved:
                 self._saved_at = taken_at
                 return
-            self._state.model.snapshot()  # refuses a model that has gone non-finite
-            about = self._state.about()
-            arrays = {name: array.copy() for name, array in self._state.model.arrays().items()}
-        self._folder.write_checkpoint(about, arrays)
+            model, write = self._state.model, partial(self._write_checkpoint, self._state.about())
+            writing = aside(model.arrays, write, fork=model.is_large)
+        writing()
         self._saved, self._saved_at = now, taken_at
 
-    def _publish(self, store: str) -> None:
-        self._publishers[store].refresh(self._state.model.revision, self._snapshot)
-
-    def _snapshot(self) -> Snapshot:
-        with self._lock:
-            return self._state.model.snapshot()
+    def _write_checkpoint(self, about: About, arrays: Arrays) -> None:
+        check_finite(*(array for array in arrays.values() if array.dtype == np.float32 and array.ndim > 1))
+        self._folder.write_checkpoint(about, arrays)
 
 
 def run_learner(

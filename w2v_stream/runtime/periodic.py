@@ -6,30 +6,31 @@ import time
 from collections.abc import Callable
 
 from w2v_stream.errors import StorageError
+from w2v_stream.runtime.aside import cpu_seconds
 
 log = logging.getLogger(__name__)
 
-_MAX_CPU_SHARE = 0.1
 _RETRY_SECONDS = 1
 
 
 class Periodic:
-    """Runs `step` every `seconds`, or less often if that would take more than a small share of the time."""
+    """Runs `step` every `seconds`, or less often if that would take more than `cpu_share` of a core."""
 
-    def __init__(self, name: str, step: Callable[[], None], seconds: float) -> None:
+    def __init__(self, name: str, step: Callable[[], None], seconds: float, cpu_share: float = 0.1) -> None:
         self.failures = 0
         self.problem: str | None = None  # why the last step failed
-        self._name, self._step, self._seconds = name, step, seconds
+        self._name, self._step, self._seconds, self._cpu_share = name, step, seconds, cpu_share
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
-    def stop(self) -> None:
-        """Wait for a step that is under way, and start no other."""
+    def stop(self, wait: bool = True) -> None:
+        """Start no other step, and wait for one that is under way."""
         self._stopping.set()
-        self._thread.join()
+        if wait:
+            self._thread.join()
 
     def attempt(self) -> None:
         """Run one step. A failure is counted, and logged unless it is the same as the last."""
@@ -48,11 +49,11 @@ class Periodic:
     def _run(self) -> None:
         pause = last_rest = 0.0
         while not self._stopping.wait(pause):
-            started, started_cpu = time.monotonic(), time.thread_time()
+            started, started_cpu = time.monotonic(), cpu_seconds()
             self.attempt()
-            took, cpu = time.monotonic() - started, time.thread_time() - started_cpu
+            took, cpu = time.monotonic() - started, cpu_seconds() - started_cpu
             # The rest is at least as long as the step, for the sake of the disk or the server at the other end.
-            rest = max(took, cpu / _MAX_CPU_SHARE - cpu)
+            rest = max(took, cpu / self._cpu_share - cpu)
             # A single slow step, such as one that loads kernels, earns none.
             pause, last_rest = max(self._seconds - took, min(rest, last_rest)), rest
             if self.problem is not None:

@@ -51,7 +51,7 @@ class RedisSettings(Section):
 
 class LearnerSettings(Section):
     checkpoint_seconds: Seconds = 30
-    publish_seconds: Seconds = 1
+    publish_seconds: Seconds = 0.5
     take_over: bool = False
     metrics_host: str = "127.0.0.1"
     metrics_port: Port = 9108

@@ -1,11 +1,12 @@
 """Named arrays as checksummed blocks and a manifest: the form in which files and Redis both hold them."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
 from w2v_stream.errors import StorageError
@@ -21,10 +22,11 @@ class DamagedError(StorageError):
     """Stored bytes that are not what was written. An older or a later copy may be whole."""
 
 
-class ArraySpec(msgspec.Struct):
+class ArraySpec(msgspec.Struct, omit_defaults=True):
     dtype: str
     shape: tuple[int, ...]
-    crc32: list[int]  # one for each block
+    crc32: list[int]  # one for each block, as it is stored
+    zstd: bool = False  # whether each block is compressed
 
 
 class Manifest(msgspec.Struct, Generic[T]):
@@ -32,12 +34,17 @@ class Manifest(msgspec.Struct, Generic[T]):
     about: T
     arrays: dict[str, ArraySpec]  # in the order of their blocks
 
+    @property
+    def count(self) -> int:
+        """How many blocks there are."""
+        return sum(len(spec.crc32) for spec in self.arrays.values())
+
 
 class _Versioned(msgspec.Struct):
     version: int
 
 
-def split(about: T, arrays: Arrays) -> tuple[Manifest[T], list[memoryview]]:
+def split(about: T, arrays: Arrays, compressed: Container[str] = ()) -> tuple[Manifest[T], list[memoryview]]:
     """The manifest of `arrays` and their blocks, which are views wherever an array is contiguous."""
     specs, blocks = {}, []
     for name, array in arrays.items():
@@ -45,7 +52,11 @@ def split(about: T, arrays: Arrays) -> tuple[Manifest[T], list[memoryview]]:
             raise TypeError(f"array {name!r} has type {array.dtype}, which the format cannot hold")
         stored = np.asarray(array, dtype=array.dtype.newbyteorder("<"), order="C")
         own = list(_blocks_of(stored))
-        specs[name] = ArraySpec(stored.dtype.str, stored.shape, [zlib.crc32(block) for block in own])
+        if name in compressed:
+            compressor = zstandard.ZstdCompressor(level=1)
+            # Copied, since the library's result keeps the room that it might have needed.
+            own = [memoryview(bytes(memoryview(compressor.compress(block)))) for block in own]
+        specs[name] = ArraySpec(stored.dtype.str, stored.shape, list(map(zlib.crc32, own)), name in compressed)
         blocks += own
     return Manifest(VERSION, about, specs), blocks
 
@@ -54,6 +65,20 @@ def allocate(manifest: Manifest[T]) -> tuple[Arrays, list[memoryview]]:
     """Empty arrays as the manifest describes them, and their blocks for a reader to fill."""
     arrays = {name: np.empty(spec.shape, spec.dtype) for name, spec in manifest.arrays.items()}
     return arrays, [block for array in arrays.values() for block in _blocks_of(array)]
+
+
+def join(manifest: Manifest[T], stored: Iterable[bytes | None], where: object) -> Arrays:
+    """The arrays that these blocks make up. Only one block at a time need be in memory."""
+    arrays, blocks = allocate(manifest)
+    expected = [(crc, spec.zstd) for spec in manifest.arrays.values() for crc in spec.crc32]
+    try:
+        for block, (crc, is_compressed), value in zip(blocks, expected, stored, strict=True):
+            if value is None or zlib.crc32(value) != crc:
+                raise DamagedError(f"{where} is damaged: a block is missing, or its checksum does not match")
+            block[:] = zstandard.decompress(value) if is_compressed else value
+    except (ValueError, zstandard.ZstdError) as error:
+        raise DamagedError(f"{where} is damaged: its blocks do not fit its manifest") from error
+    return arrays
 
 
 def verify(manifest: Manifest[T], blocks: Iterable[memoryview], where: object) -> None:

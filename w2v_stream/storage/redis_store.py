@@ -1,117 +1,140 @@
-"""Snapshots in Redis. Values are small, and every command names one key, so none crosses a cluster's slots."""
+"""A base and its deltas in Redis. docs/formats.md describes the keys."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from w2v_stream.errors import InputError, StorageError
+from w2v_stream.errors import StorageError
 from w2v_stream.storage import blocks
 from w2v_stream.storage.blocks import Arrays, DamagedError, Manifest
-from w2v_stream.storage.snapshots import Head
+from w2v_stream.storage.connection import Connection
+from w2v_stream.storage.snapshots import Head, SnapshotStore
 
-_TIMEOUT_SECONDS = 5
-_BLOCKS_PER_TRIP = 16  # bounds the buffers of both ends
+_BLOCKS_PER_TRIP, _DELTAS_PER_TRIP = 16, 8  # these bound the buffers of both ends
+# What shrinks well, and is of no use to a reader that only wants ids and vectors.
+_COMPRESSED = frozenset({"buckets", "directory", "counts", "visits", "roles", "changed.counts"})
 
 
-class RedisStore:
-    """The snapshots of the model called `name`."""
+class Staged(NamedTuple):
+    manifest: Manifest[Head]
+    parts: list[bytes]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.parts))
+
+
+class RedisStore(SnapshotStore):
+    """The generations of the model called `name`."""
 
     def __init__(self, url: str, name: str) -> None:
-        try:
-            self._redis: Any = redis.Redis.from_url(
-                url,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                retry=Retry(NoBackoff(), 1),  # enough to replace a stale connection; callers come back by themselves
-            )
-        except ValueError:
-            # The cause is left out: it may quote the password.
-            raise InputError("redis.url must look like redis://[:PASSWORD@]HOST:PORT, or rediss:// for TLS") from None
-        self._name = name
+        self._connection = Connection(url, name)
+        self._key = self._connection.key
 
     def __str__(self) -> str:
-        return f"Redis (model {self._name!r})"
+        return str(self._connection)
+
+    def close(self) -> None:
+        self._connection.close()
 
     def head(self) -> Head | None:
-        with self._reporting():
-            pointer = self._redis.get(self._key("current"))
+        with self._connection.using() as redis:
+            pointer = redis.get(self._key("current"))
         return None if pointer is None else blocks.decode(pointer, Head, self)
 
     def read(self) -> tuple[Head, Arrays]:
         head = self.head()
         if head is None:
             raise StorageError(f"{self} holds no snapshot")
-        with self._reporting():
-            encoded = self._redis.get(self._key(head.generation, "manifest"))
-            manifest = blocks.decode(encoded or b"", Manifest[Head], self)
-            arrays, parts = blocks.allocate(manifest)
-            for trip in _trips(len(parts)):
-                pipeline = self._redis.pipeline(transaction=False)
-                for number in trip:
-                    pipeline.get(self._key(head.generation, number))
-                for number, value in zip(trip, pipeline.execute(), strict=True):
-                    if value is None or len(value) != len(parts[number]):
-                        raise DamagedError(f"{self} is damaged: block {number} is missing or cut short")
-                    parts[number][:] = value
-        blocks.verify(manifest, parts, self)
-        return head, arrays
+        with self._connection.using() as redis:
+            manifest = blocks.decode(redis.get(self._key(head.base, "manifest")) or b"", Manifest[Head], self)
+            keys = self._keys_of(head.base, manifest.count)[1:]
+            return manifest.about, blocks.join(manifest, _in_trips(redis, "get", [(key,) for key in keys]), self)
 
-    def publish(self, head: Head, arrays: Arrays) -> None:
-        manifest, parts = blocks.split(head, arrays)
-        with self._reporting():
-            self._unlink_all_but_current()
-            # Listed before it is written, so that the next publish finds the remains of one that broke off.
-            self._redis.hset(self._key("generations"), head.generation, len(parts))
-            for trip in _trips(len(parts)):
-                pipeline = self._redis.pipeline(transaction=False)
-                for number in trip:
-                    pipeline.set(self._key(head.generation, number), parts[number])
-                pipeline.execute()
-            self._redis.set(self._key(head.generation, "manifest"), msgspec.json.encode(manifest))
-            self._redis.set(self._key("current"), msgspec.json.encode(head))
+    def deltas(self, after: Head, until: Head) -> Iterator[tuple[Head, Arrays]]:
+        while after.generation < until.generation:
+            with self._connection.using() as redis:
+                entries = redis.xrange(self._key("deltas"), after.generation + 1, until.generation, _DELTAS_PER_TRIP)
+            for _, fields in entries or [(None, {})]:
+                manifest = blocks.decode(fields[b"manifest"], Manifest[Head], self) if b"manifest" in fields else None
+                if manifest is None or manifest.about.previous != after.generation:
+                    raise DamagedError(f"{self} lacks the delta after generation {after.generation}")
+                after, values = manifest.about, (fields.get(b"%d" % number) for number in range(manifest.count))
+                yield after, blocks.join(manifest, values, self)
+
+    def stage(self, head: Head, arrays: Arrays) -> Staged:
+        manifest, parts = blocks.split(head, arrays, _COMPRESSED)
+        return Staged(manifest, list(map(bytes, parts)))
+
+    def commit(self, staged: Staged) -> None:
+        """The old deltas go first. No new one will follow them, and a full Redis may need their room."""
+        with self._connection.using() as redis:
+            redis.unlink(self._key("deltas"))
+            self.upload(staged)
+            self._point_to(redis, staged.manifest.about)
+            if staged.manifest.about.series:  # else the next publish, which is soon, does it: readers can finish
+                self._unlink_other_bases(redis)
+
+    def append(self, head: Head, delta: Arrays) -> int:
+        """Make `head` the newest generation, and return the size of its delta."""
+        staged = self.stage(head, delta)
+        fields = {
+            "manifest": msgspec.json.encode(staged.manifest),
+            **{str(n): part for n, part in enumerate(staged.parts)},
+        }
+        with self._connection.using() as redis:
+            # If the stream was evicted, it must not start again with a gap that nothing would notice.
+            if not redis.xadd(self._key("deltas"), fields, head.generation, nomkstream=head.previous != head.series):
+                raise DamagedError(f"{self} has lost the deltas")
+            self._point_to(redis, head)
+        return sum(map(len, fields.values()))
+
+    def upload(self, staged: Staged) -> None:
+        """Store a base that no head names yet."""
+        base = staged.manifest.about.base
+        values = [msgspec.json.encode(staged.manifest), *staged.parts]
+        with self._connection.using() as redis:
+            self._unlink_other_bases(redis)
+            # Listed before it is written, so that the next upload finds the remains of one that broke off.
+            redis.hset(self._key("bases"), base, len(staged.parts))
+            list(_in_trips(redis, "set", list(zip(self._keys_of(base, len(staged.parts)), values, strict=True))))
+
+    def rebase(self, head: Head, oldest: int) -> None:
+        """Switch to the uploaded base that `head` names. Drop the one before, and the deltas before `oldest`."""
+        with self._connection.using() as redis:
+            self._point_to(redis, head)
+            self._unlink_other_bases(redis)
+            redis.xtrim(self._key("deltas"), minid=oldest, approximate=False)
 
     def holds(self, head: Head) -> bool:
-        with self._reporting():
-            count = self._redis.hget(self._key("generations"), head.generation)
+        with self._connection.using() as redis:
+            count = redis.hget(self._key("bases"), head.base)
             if count is None or self.head() != head:
                 return False
-            pipeline = self._redis.pipeline(transaction=False)
-            for key in self._keys_of(head.generation, int(count)):
-                pipeline.exists(key)
-            return all(pipeline.execute())
+            keys = self._keys_of(head.base, int(count)) + [self._key("deltas")] * bool(head.previous)
+            return all(_in_trips(redis, "exists", [(key,) for key in keys], len(keys)))
 
-    def _unlink_all_but_current(self) -> None:
-        """Done before a publish, not after: readers of the generation before get a whole interval to finish."""
+    def _point_to(self, redis: Any, head: Head) -> None:
+        redis.set(self._key("current"), msgspec.json.encode(head))
+
+    def _unlink_other_bases(self, redis: Any) -> None:
         try:
             current = self.head()
         except DamagedError:
             current = None
-        pipeline = self._redis.pipeline(transaction=False)
-        for generation, count in self._redis.hgetall(self._key("generations")).items():
-            if current is None or int(generation) != current.generation:
-                for key in self._keys_of(int(generation), int(count)):
-                    pipeline.unlink(key)
-                pipeline.hdel(self._key("generations"), generation)
-        pipeline.execute()
+        for base, count in redis.hgetall(self._key("bases")).items():
+            if current is None or int(base) != current.base:
+                list(_in_trips(redis, "unlink", [(key,) for key in self._keys_of(int(base), int(count))]))
+                redis.hdel(self._key("bases"), base)
 
-    def _key(self, *parts: object) -> str:
-        return ":".join(map(str, ("w2v", self._name, *parts)))
-
-    def _keys_of(self, generation: int, block_count: int) -> list[str]:
-        return [self._key(generation, part) for part in ("manifest", *range(block_count))]
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.RedisError as error:
-            raise StorageError(f"cannot use {self}: {error}") from error
+    def _keys_of(self, base: int, block_count: int) -> list[str]:
+        return [self._key(base, part) for part in ("manifest", *range(block_count))]
 
 
-def _trips(count: int) -> Iterator[range]:
-    return (range(count)[start : start + _BLOCKS_PER_TRIP] for start in range(0, count, _BLOCKS_PER_TRIP))
+def _in_trips(redis: Any, command: str, calls: list[tuple[Any, ...]], size: int = _BLOCKS_PER_TRIP) -> Iterator[Any]:
+    for start in range(0, len(calls), size):
+        pipeline = redis.pipeline(transaction=False)
+        for arguments in calls[start : start + size]:
+            getattr(pipeline, command)(*arguments)
+        yield from pipeline.execute()

@@ -1,8 +1,10 @@
 """Where a learner publishes snapshots and replicas find them: the interface, and the store in a folder."""
 
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 import msgspec
 
@@ -11,11 +13,17 @@ from w2v_stream.storage.blocks import VERSION, Arrays, Manifest
 
 
 class Head(msgspec.Struct, frozen=True):
-    """Names one published snapshot."""
+    """Names one published generation."""
 
     version: int
     model_id: str
     generation: int
+    base: int = 0  # the generation that is stored whole; deltas lead from it to this one
+    series: int = 0  # the generation from which deltas have come without a break; 0 if none ever follow
+    previous: int = 0  # the generation that this one's delta applies to, if it has one
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "base", self.base or self.generation)
 
     @staticmethod
     def following(previous: "Head | None", model_id: str) -> "Head":
@@ -24,23 +32,41 @@ class Head(msgspec.Struct, frozen=True):
         return Head(VERSION, model_id, max(now, previous.generation + 1) if previous else now)
 
 
-class SnapshotStore(Protocol):
+class SnapshotStore(ABC):
     """One writer, any number of readers. A reader gets a whole generation or a StorageError, never a mix."""
 
+    @abstractmethod
     def head(self) -> Head | None:
         """The newest generation, if any was published. Cheap enough to poll."""
 
+    @abstractmethod
     def read(self) -> tuple[Head, Arrays]:
-        """The newest generation and its arrays."""
+        """The newest generation that is stored whole, and its arrays."""
+
+    def deltas(self, after: Head, until: Head) -> Iterator[tuple[Head, Arrays]]:
+        """Those that lead from one generation to a later one. Raises DamagedError at one that is missing."""
+        return iter(())
 
     def publish(self, head: Head, arrays: Arrays) -> None:
-        """Make `head` the newest generation. If this fails, the one before stays readable."""
+        """Make `head` the newest generation. If this fails, an earlier one stays readable."""
+        self.commit(self.stage(head, arrays))
 
+    @abstractmethod
+    def stage(self, head: Head, arrays: Arrays) -> Any:
+        """The part of `publish` that reads the arrays. It needs no network, and may run in another process."""
+
+    def commit(self, staged: Any) -> None:  # noqa: B027
+        """The rest of `publish`."""
+
+    @abstractmethod
     def holds(self, head: Head) -> bool:
         """Whether `head` is the newest generation and none of it has gone missing."""
 
+    def close(self) -> None:  # noqa: B027
+        """Let go of connections."""
 
-class FolderStore:
+
+class FolderStore(SnapshotStore):
     """The newest snapshot as one file in a model folder."""
 
     def __init__(self, folder: Path) -> None:
@@ -56,8 +82,9 @@ class FolderStore:
     def read(self) -> tuple[Head, Arrays]:
         return archive.read(self._path, Manifest[Head])
 
-    def publish(self, head: Head, arrays: Arrays) -> None:
+    def stage(self, head: Head, arrays: Arrays) -> Head:
         archive.write(self._path, head, arrays)
+        return head
 
     def holds(self, head: Head) -> bool:
         return self.head() == head

@@ -39,4 +39,4 @@ class State:
     progress: Progress = field(default_factory=Progress)
 
     def about(self) -> About:
-        return About(self.model_id, self.model.stats().events, self.model.settings.model_dump(), self.progress)
+        return About(self.model_id, self.model.events, self.model.settings.model_dump(), self.progress)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from w2v_stream.events.batch import Batch, Events, Role
-from w2v_stream.learning.preset import Part, Preset
+from w2v_stream.learning.preset import Part, Preset, check_finite
 from w2v_stream.learning.sessions import BREAK
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.word2vec.corpus import Corpus, Stretch
@@ -89,10 +89,10 @@ class Word2Vec(Preset):
         part = slice(len(rows)) if len(rows) == vocabulary.table.extent else rows
         vectors, outputs = self.inputs.matrix[part], self.objective.vectors(part)
         self._is_lent |= np.may_share_memory(outputs, self.objective.matrix)
-        self._check_finite(vectors, outputs)
+        check_finite(vectors, outputs)
         trending = np.searchsorted(rows, vocabulary.trending).astype(np.int32)
         signals = unlinked_signals(vectors, to_bytes(vocabulary.counts).take(rows, axis=0), trending, self.events)
-        return Snapshot(self._describe(rows), dim, signals, WEIGHTS, Learnt(vectors[:, :dim], outputs))
+        return Snapshot(self.describe(rows), dim, signals, WEIGHTS, Learnt(vectors[:, :dim], outputs))
 
     def stats(self) -> dict[str, Any]:
         return self.objective.stats()

@@ -1,0 +1,1 @@
+"""A replica's model, which deltas change in place."""
