@@ -14,7 +14,7 @@ from w2v_stream.retrieval.signals import BUCKET_SIZE, Signals
 HISTORY = 16  # the most recent events of a session that count
 _RELAYS = 12  # the most promising items, whose own links are followed too
 _RELAY_BUCKETS = 160  # the most that is read for them
-_FAINT = np.float32(0.0002)  # a link that would add less to a candidate's promise is passed over
+_FAINT = np.float32(0.0006)  # a link that would add less to a candidate's promise is passed over
 
 _back = np.arange(HISTORY + 1)  # steps back in the session; the last stands for a relay
 _last, _second, _relay = _back == 0, _back == 1, _back == HISTORY
@@ -57,17 +57,17 @@ class Evidence(NamedTuple):
 @piece
 def place_of(evidence: Evidence, row: int) -> int:
     """Where a row's evidence is; a new row is added with none."""
-    places, mask = evidence.places, len(evidence.places) - 1
+    places, mask, spare = evidence.places, len(evidence.places) - 1, evidence.size[0]
+    evidence.rows[spare] = row
+    store(evidence.sums, spare * REGISTER, blank(evidence.sums, 0))
     at = (row * 0x9E3779B1 >> 12) & mask
-    while places[at] != 0:
-        if evidence.rows[places[at] - 1] == row:
-            return places[at] - 1  # type: ignore[no-any-return]
+    while True:  # whether a row is new cannot be foreseen, so no branch depends on it
+        is_new = np.int32(places[at] == 0)
+        place = places[at] - 1 + is_new * (spare + 1)
+        if evidence.rows[place] == row:
+            places[at], evidence.size[0] = place + 1, spare + is_new
+            return place  # type: ignore[no-any-return]
         at = (at + 1) & mask
-    place = evidence.size[0]
-    evidence.size[0] = places[at] = place + 1
-    evidence.rows[place] = row
-    store(evidence.sums, place * REGISTER, blank(evidence.sums, 0))
-    return place  # type: ignore[no-any-return]
 
 
 @piece
@@ -105,7 +105,7 @@ def promises(evidence: Evidence) -> Floats:
 def gather(signals: Signals, history: Ints, room: int) -> Evidence:
     """The evidence for all that the history (latest first) links to, with room for so many further rows."""
     entries = np.empty(len(history) + _RELAYS, signals.directory.dtype)  # copies, which no other thread changes
-    room += len(history) + BUCKET_SIZE * _RELAY_BUCKETS
+    room += 1 + len(history) + BUCKET_SIZE * _RELAY_BUCKETS
     for at in range(len(history)):
         entries[at] = signals.directory[history[at]]
         room += BUCKET_SIZE * entries[at]["size"]
