@@ -10,6 +10,9 @@ from w2v_stream.native.jit import kernel
 from w2v_stream.native.lanes import REGISTER
 
 ROOT, ABSENT = -1, -2
+# New vertices pair off by weight down to this depth, since the odds of a lopsided busy node cost every input vector a
+# common part. Below it they do so in order of arrival, since rare items that came together are often related.
+_BALANCED = 8
 
 
 class Shape(NamedTuple):
@@ -80,8 +83,7 @@ def reshaped(old: Shape, rows: Ints, weights: Doubles) -> Shape:
     """An optimal tree over `rows`, which keeps the old one's groups wherever the new code lengths allow.
 
     Any tree with Huffman's lengths is optimal, so the vertices of a level may be paired at will. From the deepest
-    level up, those that were siblings stay so, and the others pair off with their neighbours in the old tree,
-    or by weight if they are new.
+    level up, those that were siblings stay so, and the others pair off with their neighbours in the old tree.
     """
     lengths, (depths, places) = optimal_lengths(weights), branches_of(old.nodes)
     above = np.append(np.repeat(old.nodes, 2), [ABSENT, ROOT])
@@ -95,7 +97,7 @@ def reshaped(old: Shape, rows: Ints, weights: Doubles) -> Shape:
         sides = homes[level]
         twins = np.flatnonzero((sides[:-1] >= 0) & (sides[:-1] % 2 == 0) & (sides[1:] == sides[:-1] + 1))
         others = np.delete(level, np.concatenate([twins, twins + 1]))
-        others = others[np.lexsort((masses[others], places[homes[others]]))]
+        others = others[np.lexsort((masses[others] * (depth <= _BALANCED), places[homes[others]]))]
         left, right = np.append(level[twins], others[::2]), np.append(level[twins + 1], others[1::2])
 
         unmade -= len(left)
