@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from w2v_stream.learning.transitions import MOST_MASS, Transitions
-from w2v_stream.retrieval.signals import BUCKET_SIZE, MOST_BUCKETS
+from w2v_stream.retrieval.signals import BUCKET_SIZE, MOST_BUCKETS, ONCE
 
 
 def counted(events, items, transitions=None):
@@ -20,7 +20,7 @@ def counted(events, items, transitions=None):
 def links_of(transitions):
     directory, buckets = transitions.packed()
     return {
-        (row, int(bucket["rows"][at])): [float(bucket[kind][at]) for kind in ("next", "after", "before")]
+        (row, int(bucket["rows"][at])): [bucket[kind][at] / ONCE for kind in ("next", "after", "before")]
         for row, (first, size, _) in enumerate(directory)
         for bucket in buckets[first : first + size]
         for at in np.flatnonzero(bucket["rows"] >= 0)

@@ -5,7 +5,7 @@ from w2v_stream import Item2Vec
 from w2v_stream.retrieval import evidence
 from w2v_stream.retrieval.candidates import candidates
 from w2v_stream.retrieval.features import SIGNALS, describe
-from w2v_stream.retrieval.signals import HALF_LIVES
+from w2v_stream.retrieval.signals import HALF_LIVES, ONCE
 
 ITEMS = 25
 
@@ -20,7 +20,7 @@ def plain_sums(signals, steps):
     links = np.zeros((ITEMS, ITEMS + 1, 3))  # unused places land in the last column
     for row, (first, size, _) in enumerate(signals.directory):
         for bucket in signals.buckets[first : first + size]:
-            links[row, bucket["rows"]] = np.transpose([bucket["next"], bucket["after"], bucket["before"]])
+            links[row, bucket["rows"]] = np.transpose([bucket["next"], bucket["after"], bucket["before"]]) / ONCE
 
     def follow(row, back, weight):
         share, counts = weight / (signals.directory[row]["mass"] + 2), links[row, :ITEMS]
@@ -61,5 +61,8 @@ def test_candidates_are_the_most_promising_and_those_given_less_the_hidden(signa
     history, given = np.array([1], np.int32), np.array([20, 20, 1], np.int32)
     promises = plain_sums(signals, [1])[:, 0]
     rows, features = candidates(signals, history, given, 5, history, given[:0])
-    assert sorted(rows) == sorted({*np.argsort(-promises)[:5], 20} - {1})
+    top = set(np.argsort(-promises)[:5]) - {1}
+    assert len(set(rows)) == len(rows) == len(top) + 1
+    # The cut is found to within 4%, and those that are so close to it may stand in for each other.
+    np.testing.assert_allclose(np.sort(promises[list(set(rows) - {20})]), np.sort(promises[list(top)]), rtol=0.04)
     assert len(features) == len(rows)

@@ -96,11 +96,11 @@ def test_a_reader_never_sees_a_mix(store):
 
 
 def test_deltas_lead_from_the_base_to_the_head(remote):
-    heads = [begin(remote, {"buckets": np.arange(300_000)})]
+    heads = [begin(remote, {"links": np.arange(300_000)})]
     for n in range(20):
         heads.append(append(remote, heads[-1], {"visits": np.full(200_000 * (n % 2), n), "n": np.array([n])}))
     assert (remote.head(), remote.read()[0]) == (heads[-1], heads[0])
-    np.testing.assert_array_equal(remote.read()[1]["buckets"], np.arange(300_000))
+    np.testing.assert_array_equal(remote.read()[1]["links"], np.arange(300_000))
     found = [
         (head, int(delta["n"][0]), int(delta["visits"].sum())) for head, delta in remote.deltas(heads[0], heads[19])
     ]

@@ -1,7 +1,7 @@
 """Which items come before and after each item: bounded, decayed counts.
 
-Each item's links are a small hash table of its own, so that counting a pair touches one bucket. It starts with one
-bucket and doubles when one overflows; at its full size, a new link replaces a weak one.
+Each item's links are a small hash table of its own, in which a link may be in either of two buckets. It starts with one
+bucket and doubles when both are full; at its full size, a new link replaces a weak one.
 """
 
 import numpy as np
@@ -18,24 +18,28 @@ from w2v_stream.native.arrays import (
     with_room,
 )
 from w2v_stream.native.jit import kernel, piece
-from w2v_stream.native.lanes import bits_above, bits_equal, least, load, prefetch, store
-from w2v_stream.native.maths import lowest_bit
-from w2v_stream.retrieval.signals import BUCKET, BUCKET_SIZE, DIRECTORY, MOST_BUCKETS
+from w2v_stream.native.lanes import bits_above, bits_equal, least, load, prefetch
+from w2v_stream.native.maths import lowest_bit, ones
+from w2v_stream.retrieval.signals import BUCKET, BUCKET_SIZE, DIRECTORY, MOST_BUCKETS, ONCE
 
 # Links fade by their own item's events: a busy item follows its audience, and a quiet one keeps what it has.
 MOST_MASS, FADE = np.float32(500), np.float32(0.75)
 _AHEAD = 4
-_SPARE = 4  # a new pool's room, beside the buckets in use. It takes no memory until written.
 
 
 @piece
-def _spread(row: int) -> int:
-    return row * 0x9E3779B1 >> 16
+def _spread(row: int, choice: int) -> int:
+    return row * 0x9E3779B1 >> (27 - 5 * choice)
 
 
 @piece
-def _bucket_for(entry: Records, row: int) -> int:
-    return entry["first"] + (_spread(row) & (entry["size"] - 1))  # type: ignore[no-any-return]
+def _bucket_for(entry: Records, row: int, choice: int) -> int:
+    return entry["first"] + (_spread(row, choice) & (entry["size"] - 1))  # type: ignore[no-any-return]
+
+
+@piece
+def _add(weights: Records, at: int, weight: int) -> None:
+    weights[at] = min(weights[at] + weight, 0xFFFF)
 
 
 @piece
@@ -54,7 +58,8 @@ def _double(entry: Records, buckets: Records, used: int) -> int:
     for index in range(size):
         old = buckets[entry["first"] + index]
         for at in range(BUCKET_SIZE):
-            new = buckets[used + index + (_spread(old["rows"][at]) & size)]
+            choice = _spread(old["rows"][at], 0) & (size - 1) != index
+            new = buckets[used + index + (_spread(old["rows"][at], choice) & size)]
             new["rows"][at], new["next"][at] = old["rows"][at], old["next"][at]
             new["after"][at], new["before"][at] = old["after"][at], old["before"][at]
     entry["first"], entry["size"] = used, doubled
@@ -66,14 +71,18 @@ def _link(entry: Records, buckets: Records, used: int, row: int) -> tuple[int, i
     """The bucket and the place of an item's link to `row`, made if need be; and the pool's new `used`."""
     while True:
         if entry["size"]:
-            index = _bucket_for(entry, row)
-            bucket = buckets[index]
-            found = bits_equal(bucket["rows"], 0, row)
-            found = found if found else bits_equal(bucket["rows"], 0, -1)
+            index, other = _bucket_for(entry, row, 0), _bucket_for(entry, row, 1)
+            here, there = buckets[index]["rows"], buckets[other]["rows"]
+            found = bits_equal(here, 0, row) | bits_equal(there, 0, row) << BUCKET_SIZE
+            if not found:  # the emptier of the two, which keeps the buckets evenly filled
+                free, free_there = bits_equal(here, 0, -1), bits_equal(there, 0, -1)
+                found = free if ones(free) >= ones(free_there) else free_there << BUCKET_SIZE
             if found:
-                bucket["rows"][lowest_bit(found)] = row
-                return index, lowest_bit(found), used
+                index, at = index if lowest_bit(found) < BUCKET_SIZE else other, lowest_bit(found) % BUCKET_SIZE
+                buckets[index]["rows"][at] = row
+                return index, at, used
             if entry["size"] == MOST_BUCKETS:
+                bucket = buckets[index]
                 strengths = load(bucket["after"], 0) + load(bucket["before"], 0)
                 at = lowest_bit(~bits_above(strengths, least(strengths)))
                 _reset(bucket, at, row)
@@ -86,7 +95,8 @@ def _fade(entry: Records, buckets: Records) -> None:
     entry["mass"] *= FADE
     for bucket in buckets[entry["first"] : entry["first"] + entry["size"]]:
         for weights in (bucket["next"], bucket["after"], bucket["before"]):
-            store(weights, 0, load(weights, 0) * FADE + 1e-20)  # which keeps them from becoming subnormal
+            for at in range(BUCKET_SIZE):
+                weights[at] = np.int32(np.float32(weights[at]) * FADE + np.float32(0.25))
 
 
 @kernel
@@ -102,22 +112,26 @@ def _count(
         soon = min(at + _AHEAD, last)
         for back in range(windows.shape[1]):
             earlier = max(windows[soon, back], 0)
-            prefetch(buckets, _bucket_for(directory[earlier], rows[soon]))
-            prefetch(buckets, _bucket_for(directory[rows[soon]], earlier))
+            for choice in range(2):
+                prefetch(buckets, _bucket_for(directory[earlier], rows[soon], choice))
+                prefetch(buckets, _bucket_for(directory[rows[soon]], earlier, choice))
 
         directory[row]["mass"] += 1
         if directory[row]["mass"] > MOST_MASS:
             _fade(directory[row], buckets)
         for back in range(windows.shape[1]):
-            earlier, weight = windows[at, back], np.float32(1) / np.float32(1 + back)
+            earlier, weight = (
+                windows[at, back],
+                max(1, np.int32(np.float32(ONCE) / np.float32(1 + back) + np.float32(0.5))),
+            )
             if earlier < 0:
                 break
             index, place, used = _link(directory[earlier], buckets, used, row)
-            buckets[index]["next"][place] += (back == 0) & is_ordered
-            buckets[index]["after"][place] += weight
+            _add(buckets[index]["next"], place, ONCE * ((back == 0) & is_ordered))
+            _add(buckets[index]["after"], place, weight)
             if earlier != row:
                 index, place, used = _link(directory[row], buckets, used, earlier)
-                (buckets[index]["before"] if is_ordered else buckets[index]["after"])[place] += weight
+                _add(buckets[index]["before"] if is_ordered else buckets[index]["after"], place, weight)
     return len(rows), used
 
 
@@ -170,10 +184,13 @@ class Transitions:
             self.count(rows[done:], windows[done:])
 
     def make_room(self, buckets: int) -> None:
-        """Move to a new pool unless so many are spare. Readers of the old one may go on meanwhile."""
+        """Move to a new pool unless so many are spare. Readers of the old one may go on meanwhile.
+
+        Spare buckets take no memory until written. Outgrown ones do, so their share of a pool stays under a quarter.
+        """
         if self._used + buckets > len(self.links[1]):
             self._used = self._size()
-            self.links = self.packed(spare=_SPARE * self._used + 2 * buckets)
+            self.links = self.packed(spare=self._used + 2 * buckets)
 
     def packed(self, spare: int = 0) -> tuple[Records, Records]:
         """A copy of the links without the buckets that items have outgrown."""
@@ -192,11 +209,11 @@ class Transitions:
 
     def arrays(self) -> Arrays:
         directory, buckets = self.packed()
-        return {"directory": to_bytes(directory), "buckets": to_bytes(buckets)}
+        return {"directory": to_bytes(directory), "links": to_bytes(buckets)}
 
     def restore(self, arrays: Arrays) -> None:
-        self._extent, self._used = len(arrays["directory"]), len(arrays["buckets"])
-        pool = resized(arrays["buckets"], 2 * self._used).view(BUCKET).reshape(-1)
+        self._extent, self._used = len(arrays["directory"]), len(arrays["links"])
+        pool = resized(arrays["links"], 2 * self._used).view(BUCKET).reshape(-1)
         self.links = from_bytes(arrays["directory"], DIRECTORY), pool
 
     def _search(self, gone: Ints, among: Ints | None, unlink: bool) -> Ints:

@@ -31,7 +31,7 @@ class LiveSnapshot(Snapshot):
     def __init__(self, base: Arrays) -> None:
         """It takes `base` over."""
         items, self._links = Items.from_arrays(base), Transitions(bool(base["ordered"][0]))
-        self._links.restore({name: base.pop(name) for name in ("directory", "buckets")})
+        self._links.restore({name: base.pop(name) for name in ("directory", "links")})
         self._rooms = unit_rows(base["vectors"]), base["served"], from_bytes(base["counts"], COUNTS)
         signals = self._signals_at(len(items.ids), base)
         super().__init__(LiveItems(items), base["vectors"].shape[1], signals, base["weights"])

@@ -136,6 +136,10 @@ def _folded(builder: Any, row: Any) -> Any:
 
 @_operation(_row_in)
 def load(builder: Any, place: _Place) -> Any:
+    """An array of uint16 is converted."""
+    if place.element_bytes == 2:
+        whole = place.read(builder, ir.VectorType(ir.IntType(16), place.width))
+        return builder.uitofp(whole, ir.VectorType(_FLOAT, place.width))
     return place.read(builder, ir.VectorType(_FLOAT, place.width))
 
 

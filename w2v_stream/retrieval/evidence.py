@@ -9,7 +9,7 @@ from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.lanes import REGISTER, bits_above, blank, load, prefetch, store
 from w2v_stream.native.maths import lowest_bit
 from w2v_stream.retrieval.search import best
-from w2v_stream.retrieval.signals import BUCKET_SIZE, Signals
+from w2v_stream.retrieval.signals import BUCKET_SIZE, ONCE, Signals
 
 HISTORY = 16  # the most recent events of a session that count
 _RELAYS = 12  # the most promising items, whose own links are followed too
@@ -44,7 +44,7 @@ SUMS = len(_SUMS)
 IS_SHARE = np.array([unit == "share" for *_, unit in _SUMS] + [False] * (REGISTER - SUMS), np.float32)
 _mixing = np.zeros((HISTORY + 1, 3, REGISTER), np.float32)
 _mixing[:, :, :SUMS] = np.stack([np.outer(by_step, by_kind) for by_step, by_kind, _ in _SUMS], axis=-1)
-_MIXING = _mixing.ravel()
+_MIXING = _mixing.ravel() / ONCE
 
 
 class Evidence(NamedTuple):

@@ -21,8 +21,10 @@ COUNTS = np.dtype([("lanes", np.float32, (len(HALF_LIVES),)), ("stamp", np.int64
 DIRECTORY = np.dtype([("first", np.int32), ("size", np.int32), ("mass", np.float32)])
 BUCKET_SIZE, MOST_BUCKETS = 8, 32
 # How often each of `rows` came directly after the item, soon after it, and shortly before it. Unused rows are -1.
+# The weights count in parts of ONCE, which the first few steps back in a session divide evenly.
+ONCE = 48
 BUCKET = np.dtype(
-    [("rows", np.int32, (BUCKET_SIZE,)), *((name, np.float32, (BUCKET_SIZE,)) for name in ("next", "after", "before"))]
+    [("rows", np.int32, (BUCKET_SIZE,)), *((name, np.uint16, (BUCKET_SIZE,)) for name in ("next", "after", "before"))]
 )
 
 

@@ -148,7 +148,7 @@ class Snapshot(Space):
             "served": signals.served,
             "counts": to_bytes(signals.counts),
             "directory": to_bytes(signals.directory),
-            "buckets": to_bytes(signals.buckets),
+            "links": to_bytes(signals.buckets),
             "trending": signals.trending,
             "weights": self._weights["lanes"],
             **({"output_vectors": self._learnt.outputs} if self._learnt else {}),
@@ -163,7 +163,7 @@ class Snapshot(Space):
             arrays["served"].copy(),
             from_bytes(arrays["counts"], COUNTS),
             from_bytes(arrays["directory"], DIRECTORY),
-            from_bytes(arrays["buckets"], BUCKET),
+            from_bytes(arrays["links"], BUCKET),
             arrays["trending"].copy(),
             int(arrays["events"][0]),
         )

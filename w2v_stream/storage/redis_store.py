@@ -13,7 +13,7 @@ from w2v_stream.storage.snapshots import Head, SnapshotStore
 
 _BLOCKS_PER_TRIP, _DELTAS_PER_TRIP = 16, 8  # these bound the buffers of both ends
 # What shrinks well, and is of no use to a reader that only wants ids and vectors.
-_COMPRESSED = frozenset({"buckets", "directory", "counts", "visits", "roles", "changed.counts"})
+_COMPRESSED = frozenset({"links", "directory", "counts", "visits", "roles", "changed.counts"})
 
 
 class Staged(NamedTuple):
