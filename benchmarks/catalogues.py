@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
 from filelock import FileLock
 
 from w2v_stream import Item2Vec
@@ -32,6 +33,14 @@ def learnt(items: int) -> Path:
                 model.learn(market.events(min(_BATCH, EVENTS_PER_ITEM * items - done)))
             model.update_items(market.listings.select(["item_id", "market", "price"])).save(folder)
     return folder
+
+
+def later_events(items: int, size: int, count: int) -> list[pa.Table]:
+    """So many tables of the events that follow those of `learnt(items)`."""
+    market = Marketplace(listings=items)
+    for done in range(0, EVENTS_PER_ITEM * items, _BATCH):
+        market.events(min(_BATCH, EVENTS_PER_ITEM * items - done))
+    return [market.events(size) for _ in range(count)]
 
 
 def _format() -> str:

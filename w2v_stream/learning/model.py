@@ -111,6 +111,10 @@ class Model:
     def snapshot(self) -> Snapshot:
         return self._preset.snapshot()
 
+    def view(self) -> Snapshot:
+        """A snapshot that may share arrays with the model, and so is good only until that learns again."""
+        return self._preset.view()
+
     def series(self) -> Series:
         """Begin a series of deltas, which ends any other. Only the recommender has them."""
         assert isinstance(self._preset, Recommender)

@@ -80,6 +80,9 @@ class Preset(ABC):
     @abstractmethod
     def snapshot(self) -> Snapshot: ...
 
+    def view(self) -> Snapshot:
+        return self.snapshot()
+
     @abstractmethod
     def stats(self) -> dict[str, Any]:
         """Those fields of `Stats` that are the preset's own."""

@@ -63,7 +63,6 @@ class Recommender(Preset):
         return self._snapshot(resized)
 
     def view(self) -> Snapshot:
-        """A snapshot that shares most arrays with the model, and so is good only until that learns again."""
         return self._snapshot(lambda array, extent: array[:extent])
 
     def signals(self) -> Signals:

@@ -181,9 +181,8 @@ class Client:
 def _before_fork() -> None:
     """A child would inherit the locks of a thread that is half-way through loading kernels or a delta."""
     _forking.acquire()
-    _paused.extend(client._replica.busy for client in _clients if client._replica)
-    for lock in _paused:
-        lock.acquire()
+    locks = [client._replica.busy for client in _clients if client._replica]
+    _paused.extend(lock for lock in locks if lock.acquire(timeout=60))  # the forking thread may hold a delta off
 
 
 def _after_fork() -> None:

@@ -63,7 +63,7 @@ class Publisher:
         if revision != self._revision or self._is_lost(current):
             head = Head.following(current or self.head, self._model_id)
             with self._lock:
-                staging = self._stage(head, lambda: self._model.snapshot().arrays(), current)
+                staging = self._stage(head, lambda: self._model.view().arrays(), current)
             self._commit(head, staging())
             self._revision = revision
 

@@ -103,12 +103,12 @@ class Replica:
         head, arrays = self._store.read()
         snapshot = LiveSnapshot(arrays) if head.series else Snapshot.from_arrays(arrays)
         del arrays
-        snapshot.warm_up()
         if isinstance(snapshot, LiveSnapshot):
             with suppress(StorageError):  # what was reached is a whole generation, and the next turn goes on from it
                 newest = self._store.head()
                 for head, delta in self._store.deltas(head, newest) if newest else ():  # noqa: B007, B020
                     snapshot.apply(delta, nullcontext())
+        snapshot.warm_up()
         if self.current is None:
             log.info("serving generation %d, with %d items", head.generation, len(snapshot))
         self.current, self.loads = (head, snapshot), self.loads + 1
