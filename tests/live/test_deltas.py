@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from w2v_stream import Snapshot
-from w2v_stream.events.changes import changes_of
+from w2v_stream.events.changes import changes_of, removals_of
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.events.tables import batches_of
@@ -39,10 +39,7 @@ CHANGE = st.fixed_dictionaries(
 STEP = st.one_of(
     st.tuples(st.just("learn"), st.lists(EVENT, min_size=5, max_size=60)),
     st.tuples(st.just("update"), st.lists(CHANGE, min_size=1, max_size=10)),
-    st.tuples(
-        st.just("update"),
-        st.lists(st.fixed_dictionaries({"item_id": ITEM, "removed": st.just(True)}), min_size=1, max_size=3),
-    ),
+    st.tuples(st.just("remove"), st.lists(ITEM, min_size=1, max_size=8)),
     st.tuples(st.just("follow"), st.none()),
 )
 SETTINGS = st.fixed_dictionaries(
@@ -77,6 +74,9 @@ class Pair:
 
     def update(self, changes):
         self.model.update_items(changes_of(changes, Mapping()))
+
+    def remove(self, ids):
+        self.model.update_items(removals_of(ids, Mapping()))
 
     def follow(self, _=None):
         try:
@@ -123,6 +123,9 @@ def check(pair, ids, wheres):
 @given(SETTINGS, st.lists(STEP, min_size=5, max_size=14))
 def test_any_history_adds_up(chosen, steps):
     pair = Pair(**chosen)
+    if chosen["min_count"] > 1:  # a new attribute would begin a new series, and leave less for deltas to do
+        pair.update([{"item_id": IDS[0], "market": "Rome", "price": 1, "hidden": False}])
+        pair.follow()
     for action, argument in [*steps, ("follow", None)]:
         getattr(pair, action)(argument)
         if action == "follow":
@@ -139,11 +142,12 @@ def test_a_marketplace_with_evictions_and_changing_prices_adds_up(workers, monke
     for step in range(8):
         pair.learn(market.events(15_000))
         pair.update(listings.slice(step * 100, 200).set_column(2, "price", pa.array([50.0 + 10 * step] * 200)))
-        pair.update([{"item_id": ids[step], "removed": True}])
+        pair.remove([ids[step]])
         pair.learn(market.events(1000))
         pair.follow()
         check(pair, ids, wheres)
     assert pair.model.stats().evicted_items > 1000
+    assert ids[1] not in pair.live
     assert pair.bases == 2  # the second for the catalogue's columns
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.runtime.publishing import Side
 from w2v_stream import Client
-from w2v_stream.events.changes import changes_of
+from w2v_stream.events.changes import removals_of
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.storage.redis_store import RedisStore
@@ -20,6 +20,7 @@ def test_the_documented_reader_follows_ids_and_vectors(redis):
     exec(EXAMPLE, example := {})
     side = Side(RedisStore(redis.url, "shop"), "ours", max_items=2500, min_count=2, dim=600)  # vectors fill two blocks
     market, reader, series = Marketplace(listings=5000), example["Reader"](redis.client, "shop"), set()
+    removed = set()
     side.learn(market.events(20_000))
     for step in range(5):
         side.publish(["é", f"new-{step}", "é", f"new-{step}"])
@@ -29,8 +30,10 @@ def test_the_documented_reader_follows_ids_and_vectors(redis):
         found = reader.vectors()
         assert list(found) == ids
         np.testing.assert_allclose(list(found.values()), vectors, atol=1e-6)
+        assert not removed & found.keys()
+        removed.add(ids[step])
         series.add(reader.head["series"])
         side.learn(market.events(1000))
-        side.model.update_items(changes_of([{"item_id": ids[step], "removed": True}], Mapping()))
+        side.model.update_items(removals_of([ids[step]], Mapping()))
     assert side.model.stats().evicted_items
     assert len(series) == 1

@@ -122,7 +122,7 @@ def _count(
         for back in range(windows.shape[1]):
             earlier, weight = (
                 windows[at, back],
-                max(1, np.int32(np.float32(ONCE) / np.float32(1 + back) + np.float32(0.5))),
+                max(1, int(ONCE / (1 + back) + 0.5)),
             )
             if earlier < 0:
                 break
