@@ -103,6 +103,7 @@ class Service(Child):
     def __init__(self, command, log, variables):
         self.port = free_port()
         ports = {"api_port": self.port, "learner_metrics_port": self.port, "learner_publish_seconds": 0.1}
+        ports["mirror_metrics_port"] = self.port
         variables = {f"W2V_{name.upper()}": str(value) for name, value in (ports | variables).items()}
         super().__init__(command[0], [*W2V_STREAM, *map(str, command)], log, variables)
 

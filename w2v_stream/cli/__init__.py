@@ -13,6 +13,7 @@ _COMMANDS = {
     "demo": "Run the whole product on this machine.",
     "learn": "Learn from Kafka or files, and publish snapshots.",
     "serve": "Answer over HTTP from Redis or a model folder.",
+    "mirror": "Keep similar items in Redis, for backends in any language.",
     "produce": "Send event files to Kafka.",
     "sample": "Write the files of a simulated marketplace, to try things on.",
     "inspect": "Show how event or text files are read, and what they hold.",

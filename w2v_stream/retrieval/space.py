@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from w2v_stream.errors import InputError, UnknownItemError
-from w2v_stream.native.arrays import Floats, Ints, Longs, Records, read_only
+from w2v_stream.native.arrays import Floats, Ints, Keys, Longs, Mask, Records, read_only
 from w2v_stream.native.arrow import strings, to_arrow
 from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
 from w2v_stream.native.keytable import find_rows, index_of
@@ -65,6 +65,13 @@ class Space:
     def attributes(self, ids: Iterable[Id]) -> list[dict[str, Any]]:
         """The attributes that each item has. An unknown one has none."""
         return self._items.attributes_of(self._held(id_texts(ids)))
+
+    def shows(self, keys: Keys) -> Mask:
+        """Whether queries may return the items with these fingerprints."""
+        rows = find_rows(self._slots, keys)
+        shown = rows >= 0
+        shown[shown] = self._sieve.is_shown[rows[shown]]
+        return shown
 
     def vector(self, item: Id) -> Floats:
         return self._matrix[self._row(item)].copy()  # type: ignore[no-any-return]

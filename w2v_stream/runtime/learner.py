@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
-from prometheus_client import Metric, start_http_server
+from prometheus_client import Metric
 
-from w2v_stream.errors import InputError, StorageError
+from w2v_stream.errors import StorageError
 from w2v_stream.events.batch import Batch
 from w2v_stream.events.change_files import read_changes
 from w2v_stream.events.changes import Key
@@ -25,7 +25,7 @@ from w2v_stream.native.arrays import Arrays
 from w2v_stream.runtime.aside import aside
 from w2v_stream.runtime.catalogues import Update
 from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed, digest_of
-from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics, registry_of
+from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics, serve_metrics
 from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.publisher import ForeignModelError, Publisher, publisher_for
 from w2v_stream.runtime.settings import Settings
@@ -184,10 +184,7 @@ def run_learner(
         host, port = settings.learner.metrics_host, settings.learner.metrics_port
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: learner.stopping.set())
-        try:
-            start_http_server(port, host, registry_of(learner, feed))
-        except OSError as error:
-            raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}; see --metrics-port") from error
+        serve_metrics(host, port, learner, feed)
         log.info("learning into %s, with metrics on http://%s:%d/metrics", folder.path, host, port)
         tune_interpreter()
         learner.run()

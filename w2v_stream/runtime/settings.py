@@ -75,6 +75,15 @@ class ApiSettings(Section):
         return self
 
 
+class MirrorSettings(Section):
+    kind: Literal["auto", "vectors", "lists"] = "auto"
+    items: int = Field(100_000, ge=1, le=10_000_000)
+    rate: int = Field(1000, ge=2)
+    k: int = Field(20, ge=1, le=200)
+    metrics_host: str = "127.0.0.1"
+    metrics_port: Port = 9109
+
+
 class Settings(BaseSettings):
     """docs/configuration.md says what each setting does."""
 
@@ -90,6 +99,7 @@ class Settings(BaseSettings):
     redis: RedisSettings = RedisSettings()
     learner: LearnerSettings = LearnerSettings()
     api: ApiSettings = ApiSettings()
+    mirror: MirrorSettings = MirrorSettings()
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> tuple[Any, ...]:
