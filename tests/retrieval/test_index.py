@@ -154,9 +154,9 @@ def test_a_dropped_index_stops_its_build():
     assert keeper.ready is None
 
 
-def test_one_query_imports_no_faiss_and_a_process_may_end_during_a_build():
+def test_one_query_imports_no_faiss_and_a_process_may_fork_or_end_during_a_build():
     script = """
-import sys, threading, time, numpy as np
+import os, sys, threading, warnings, numpy as np
 from w2v_stream.native.lanes import as_rows
 from w2v_stream.retrieval.index import Index
 vectors = as_rows(np.random.default_rng(0).random((400_000, 32), np.float32))
@@ -164,7 +164,16 @@ index, rows = Index(vectors), np.arange(400_000, dtype=np.int32)
 index.nearest(rows, vectors[:1], 10, rows[:0])
 assert "faiss" not in sys.modules and threading.active_count() == 1
 index.start(400_000)
-assert not index.wait(0.5)
+assert not index.wait(0.02)
+warnings.simplefilter("ignore")
+if not (child := os.fork()):
+    small = Index(vectors[:60_000])
+    small.start(60_000)
+    sys.exit(not small.wait(30) or small._keeper.ready is None)
+assert os.waitpid(child, 0)[1] == 0
+index = Index(vectors)
+index.start(400_000)
+assert not index.wait(0.3)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")

@@ -53,6 +53,21 @@ def test_answers_are_the_snapshots(api, snapshot, folder):
     assert api.get("/v1/vector", params={"item": "42"}).json()["vector"] == snapshot.vector("42").tolist()
 
 
+def test_batches_and_exact_answers_are_the_snapshots(api, snapshot):
+    def lists(route, **body):
+        results = api.post(f"/v1/{route}/batch", json=body).raise_for_status().json()["results"]
+        return [items and [(item["id"], item["score"]) for item in items] for items in results]
+
+    assert lists("similar", items=[42, "?"], k=3, deny=["L1"]) == [snapshot.similar("42", 3, deny=["L1"]), None]
+    assert lists("recommend", sessions=[["L1", 42], []]) == [snapshot.recommend(["L1", "42"]), snapshot.trending()]
+    assert lists("similar", items=[]) == []
+    assert pairs(api.get("/v1/similar?item=L1&exact=true")) == snapshot.similar("L1")
+    assert pairs(api.post("/v1/recommend", json={"session": ["L1"], "exact": True})) == snapshot.recommend(["L1"])
+    for body in ({"items": ["L1"] * 101}, {"items": ["L1"] * 11, "k": 1000}, {"items": ["L1"], "k": 0}):
+        assert api.post("/v1/similar/batch", json=body).status_code == 400
+    assert api.post("/v1/recommend/batch", json={"sessions": ["L1"]}).status_code == 400
+
+
 def test_filters_attributes_search_and_features_are_the_snapshots(start, tmp_path):
     market = Marketplace(listings=300)
     model = Item2Vec().update_items(market.listings).learn(market.events(5000))

@@ -69,6 +69,8 @@ class Index:
                     found = refine(self._vectors, among, query, k, barred, rough, unfiled)
                     if len(found[0]):
                         return found
+        else:
+            self._keeper.resume()
         return nearest(self._vectors, among, query, k, barred)
 
 

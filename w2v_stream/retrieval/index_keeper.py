@@ -3,6 +3,7 @@
 import atexit
 import logging
 import math
+import os
 import threading
 import weakref
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 _MEASURE_AFTER, _RETRAIN_AFTER = 0.05, 0.25  # churn, as shares of the rows
 _WORN = 1.5  # cells are trained anew once a query costs this many times what it did at first
 _keepers = weakref.WeakSet["Keeper"]()
+_queue, _turn = threading.Lock(), threading.Lock()
 
 
 class Keeper:
@@ -42,26 +44,35 @@ class Keeper:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the work was done in time."""
-        with self._lock:
-            self._wake()  # in a forked process, the thread is gone
-            thread = self._thread
+        thread = self.resume()
         thread.join(timeout)
         return not thread.is_alive()
+
+    def resume(self) -> threading.Thread:
+        """A forked process has lost the thread."""
+        with self._lock:
+            self._wake()
+            return self._thread
 
     def stop(self) -> None:
         self._is_stopped = True
 
     def _wake(self) -> None:
-        if not (self._is_working and self._thread.is_alive()):
+        if not (self._is_stopped or (self._is_working and self._thread.is_alive())):
             self._is_working, self._thread = True, threading.Thread(target=self._run, name="index", daemon=True)
             self._thread.start()
 
     def _run(self) -> None:
         try:
-            if not self._is_stopped:
-                for _ in self._work():
-                    if self._is_stopped:
-                        break
+            steps = self._work()
+            while not self._is_stopped:
+                _take_turn()
+                try:
+                    next(steps)
+                finally:
+                    _turn.release()
+        except StopIteration:
+            pass
         except Exception:
             log.exception("the search index failed, so queries scan all vectors")
             self.ready, self._next, self._is_stopped = None, None, True
@@ -116,6 +127,21 @@ class Keeper:
 
 def _cost(reaches: list[Reach]) -> float:
     return reaches[0].cost if reaches else math.inf
+
+
+def _take_turn() -> None:
+    """All indexes share one core, and a fork waits for the end of a step, so that its child inherits no held lock."""
+    with _queue:  # or whoever has just had a turn would take the next one too
+        _turn.acquire()
+
+
+def _after_fork_in_child() -> None:
+    global _queue, _turn
+    _queue, _turn = threading.Lock(), threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_take_turn, after_in_parent=lambda: _turn.release(), after_in_child=_after_fork_in_child)
 
 
 @atexit.register

@@ -22,7 +22,9 @@ from w2v_stream.runtime.manual import assets, openapi_config
 from w2v_stream.runtime.messages import (
     AllowParameter,
     AttributesParameter,
+    Batch,
     DenyParameter,
+    ExactParameter,
     Features,
     FeaturesRequest,
     Item,
@@ -30,7 +32,9 @@ from w2v_stream.runtime.messages import (
     Items,
     RankRequest,
     Readiness,
+    RecommendBatchRequest,
     RecommendRequest,
+    SimilarBatchRequest,
     Similarity,
     Vector,
     WhereParameter,
@@ -62,6 +66,12 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
             raise InputError(f"{name} may hold at most {limits.max_list} ids")
         return list(map(str, ids))
 
+    def checked_batch(queries: int, k: int) -> int:
+        """A batch holds up the worker's other requests, so its results are bounded too."""
+        if queries > limits.max_batch or queries * checked_k(k) > 10 * limits.max_k:
+            raise InputError(f"a batch may hold at most {limits.max_batch} queries, for {10 * limits.max_k} results")
+        return k
+
     def filters(where: Where | None, allow: Sequence[str | int] | None, deny: Sequence[str | int] | None) -> Filters:
         if where and sum(len(value) if isinstance(value, list) else 1 for value in where.values()) > limits.max_list:
             raise InputError(f"where may hold at most {limits.max_list} values")
@@ -82,11 +92,14 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         allow: AllowParameter = None,
         deny: DenyParameter = None,
         attributes: AttributesParameter = False,
+        exact: ExactParameter = False,
     ) -> Items:
         with replica as (head, snapshot):
             plus = ([] if item is None else [item]) + checked_ids("positive", positive or [])
             minus = checked_ids("negative", negative or [])
-            scored = snapshot.similar(plus, checked_k(k), negative=minus, **url_filters(snapshot, where, allow, deny))
+            scored = snapshot.similar(
+                plus, checked_k(k), negative=minus, exact=exact, **url_filters(snapshot, where, allow, deny)
+            )
             return Items(_items(snapshot, scored, attributes), head.generation)
 
     @get("/v1/search", opt=_SHORTCUT, summary="The items nearest to a search query that the model has learnt")
@@ -97,9 +110,10 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         allow: AllowParameter = None,
         deny: DenyParameter = None,
         attributes: AttributesParameter = False,
+        exact: ExactParameter = False,
     ) -> Items:
         with replica as (head, snapshot):
-            scored = snapshot.search(q, checked_k(k), **url_filters(snapshot, where, allow, deny))
+            scored = snapshot.search(q, checked_k(k), exact=exact, **url_filters(snapshot, where, allow, deny))
             return Items(_items(snapshot, scored, attributes), head.generation)
 
     @get("/v1/similarity", opt=_SHORTCUT, summary="The cosine of two items' vectors")
@@ -112,9 +126,23 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         with replica as (head, snapshot):
             session = checked_ids("session", data.session)
             scored = snapshot.recommend(
-                session, checked_k(data.k), data.repeats, **filters(data.where, data.allow, data.deny)
+                session, checked_k(data.k), data.repeats, exact=data.exact, **filters(data.where, data.allow, data.deny)
             )
             return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), head.generation)
+
+    @post("/v1/similar/batch", opt=_SHORTCUT, status_code=200, summary="The nearest items to each of several")
+    async def similar_batch(data: SimilarBatchRequest) -> Batch:
+        k = checked_batch(len(data.items), data.k)
+        with replica as (head, snapshot):
+            found = snapshot.similar_batch(data.items, k, **filters(data.where, data.allow, data.deny))
+            return _batch(snapshot, found, data.attributes, head.generation)
+
+    @post("/v1/recommend/batch", opt=_SHORTCUT, status_code=200, summary="Recommendations for each of several sessions")
+    async def recommend_batch(data: RecommendBatchRequest) -> Batch:
+        k, sessions = checked_batch(len(data.sessions), data.k), [checked_ids("session", ids) for ids in data.sessions]
+        with replica as (head, snapshot):
+            found = snapshot.recommend_batch(sessions, k, data.repeats, **filters(data.where, data.allow, data.deny))
+            return _batch(snapshot, found, data.attributes, head.generation)
 
     @post("/v1/rank", opt=_SHORTCUT, status_code=200, summary="The caller's own candidates, best first for a session")
     async def rank(data: RankRequest) -> Items:
@@ -158,7 +186,22 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         return Response(status.metrics(), headers={"content-type": CONTENT_TYPE_LATEST})
 
     return Litestar(
-        [similar, search, similarity, recommend, rank, features, vector, healthz, readyz, metrics, events, assets()],
+        [
+            similar,
+            similar_batch,
+            recommend_batch,
+            search,
+            similarity,
+            recommend,
+            rank,
+            features,
+            vector,
+            healthz,
+            readyz,
+            metrics,
+            events,
+            assets(),
+        ],
         guards=[_refuse_unknown_parameters],
         exception_handlers={Exception: _refusal},
         request_max_body_size=limits.max_body_bytes,
@@ -183,6 +226,10 @@ def _items(snapshot: Snapshot, scored: Results, attributes: bool, session: list[
         for item, found in zip(items, snapshot.attributes(item.id for item in items), strict=True):
             item.attributes = found
     return items
+
+
+def _batch(snapshot: Snapshot, found: Sequence[Results | None], attributes: bool, generation: int) -> Batch:
+    return Batch([None if scored is None else _items(snapshot, scored, attributes) for scored in found], generation)
 
 
 def _refusal(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:

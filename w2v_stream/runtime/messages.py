@@ -10,6 +10,8 @@ ItemParameter = Annotated[str, Parameter(description="An item's id")]
 WhereParameter = Annotated[list[str] | None, Parameter(description="NAME=VALUE or NAME=MIN..MAX; or JSON")]
 AllowParameter = Annotated[list[str] | None, Parameter(description="The only items that may be returned")]
 DenyParameter = Annotated[list[str] | None, Parameter(description="Items that may not be returned")]
+_EXACT = "Whether to scan all vectors even where there is an index"
+ExactParameter = Annotated[bool, Parameter(description=_EXACT)]
 AttributesParameter = Annotated[bool, Parameter(description="Whether to give each item's attributes")]
 
 
@@ -22,9 +24,21 @@ class Filtered(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     attributes: Annotated[bool, msgspec.Meta(description="Whether to give each item's attributes")] = False
 
 
+class SimilarBatchRequest(Filtered):
+    items: Ids
+    k: int = 10
+
+
+class RecommendBatchRequest(Filtered):
+    sessions: list[Ids]
+    k: int = 20
+    repeats: bool = False
+
+
 class RecommendRequest(Filtered):
     session: Annotated[Ids, msgspec.Meta(description="The session's items, oldest first")]
     k: int = 20
+    exact: Annotated[bool, msgspec.Meta(description=_EXACT)] = False
     repeats: Annotated[bool, msgspec.Meta(description="Whether the session's own items may return")] = False
     explain: Annotated[bool, msgspec.Meta(description="Whether to give what each score owes to each signal")] = False
 
@@ -55,6 +69,11 @@ class Item(msgspec.Struct, omit_defaults=True):
 
 class Items(msgspec.Struct):
     items: list[Item]
+    generation: int
+
+
+class Batch(msgspec.Struct):
+    results: Annotated[list[list[Item] | None], msgspec.Meta(description="In the order asked; null if unknown")]
     generation: int
 
 

@@ -23,7 +23,7 @@ class Mirroring:
 
     def __init__(self, store: SnapshotStore, connection: Connection, settings: MirrorSettings) -> None:
         self._replica, self._mirror = Replica(store), Mirror(connection, settings)
-        self.steps = Periodic(f"mirroring to {connection}", self._step, STEP_SECONDS)
+        self.steps = Periodic(f"mirroring to {connection}", self._step, STEP_SECONDS, cpu_share=0.5)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._replica.collect()

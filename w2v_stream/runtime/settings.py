@@ -64,6 +64,7 @@ class ApiSettings(Section):
     key: Key | None = None
     write_key: Key | None = None
     max_k: int = Field(1000, ge=20)
+    max_batch: int = Field(100, ge=1)
     max_list: int = Field(2000, ge=1)
     max_events: int = Field(10_000, ge=1)
     max_body_bytes: int = Field(1 << 20, ge=1024)
