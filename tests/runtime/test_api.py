@@ -152,6 +152,8 @@ def test_openapi_describes_the_routes(api):
     paths = api.get("/docs/openapi.json").json()["paths"]
     assert set(paths) == {
         "/v1/similar",
+        "/v1/similar/batch",
+        "/v1/recommend/batch",
         "/v1/similarity",
         "/v1/recommend",
         "/v1/rank",
