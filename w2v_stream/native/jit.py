@@ -12,7 +12,8 @@ from numba.core import caching
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No `nnan` or `ninf`: kernels compare against infinities, and a NaN must stay visible.
-FAST_MATH = ("reassoc", "contract", "nsz", "arcp")
+# No `reassoc`: a callee is optimised again inside each caller, and would give other bits once loaded from the cache.
+FAST_MATH = ("contract", "nsz", "arcp")
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": set(FAST_MATH), "no_cfunc_wrapper": True}
 
 _PACKAGE = Path(__file__).parent.parent

@@ -189,7 +189,7 @@ def if_above(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> 
 @_operation(types.float32)
 def total(builder: Any, row: Any) -> Any:
     row = _folded(builder, row)
-    return _call(builder, f"vector.reduce.fadd.v{row.type.count}f32", _FLOAT, _FLOAT(-0.0), row, flags=FAST_MATH)
+    return _call(builder, f"vector.reduce.fadd.v{row.type.count}f32", _FLOAT, _FLOAT(-0.0), row, flags=("reassoc",))
 
 
 @_operation(_Lanes(REGISTER))
