@@ -34,28 +34,17 @@ class Cells:
         return self._size
 
     def build(self, matrix: Floats) -> Steps:
-        used, rng = np.flatnonzero(matrix.any(axis=1)), np.random.default_rng(0)
-        count, width = max(1, round(2 * math.sqrt(len(used)))), matrix.shape[1]
-        sample = matrix[rng.choice(used if len(used) else 1, count * _SAMPLES_PER_CELL)]
-        yield from self._train(sample, count)
-        # Vectors of zeros, as in rows not yet used, get a last cell that no query is near.
-        self._centroids.add(np.zeros((1, width), np.float32))
-        self._count = count + 1
-        kind, metric = faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT
-        # Codes of whole vectors: those of residuals would be clipped for any vector that strays from the centroids.
-        self._index = faiss.IndexIVFScalarQuantizer(self._centroids, width, self._count, kind, metric, False)
-        self._index.sq.rangestat_arg = 0.1  # widens the range of the codes, for drift
-        self._index.train(sample[: 2 * _CHUNK])
-        self._index.make_direct_map()
-        self._size, cells = int(used.max(initial=0)) + 1, list[Longs]()
+        yield from self._train(matrix)  # whose memory the cells then take over
+        cells, sizes = list[Ints](), np.zeros(self._count, np.int64)
         for part in chunks(self._size):
-            cells.append(self._cells_of(matrix[part]))
+            cells.append(self._cells_of(matrix[part]).astype(np.int32))
+            sizes += np.bincount(cells[-1], minlength=self._count)
             yield
-        for cell, size in enumerate(np.bincount(np.concatenate(cells)).tolist()):
+        for cell, size in enumerate(sizes.tolist()):
             self._index.invlists.resize(cell, int(size * _ROOM))
             self._index.invlists.resize(cell, 0)
         for part, found in zip(chunks(self._size), cells, strict=True):
-            self._append(matrix[part], found)
+            self._append(matrix[part], found.astype(np.int64))
             yield
 
     def note(self, rows: Ints) -> None:
@@ -109,7 +98,23 @@ class Cells:
         count = max(probes, distances.searchsorted(distances[0] * _ALMOST))
         return cells[:count], cosines[:count]
 
-    def _train(self, sample: Floats, count: int) -> Steps:
+    def _train(self, matrix: Floats) -> Steps:
+        used, rng = np.flatnonzero(matrix.any(axis=1)), np.random.default_rng(0)
+        count, width = max(1, round(2 * math.sqrt(len(used)))), matrix.shape[1]
+        sample = matrix[rng.choice(used if len(used) else 1, count * _SAMPLES_PER_CELL)]
+        yield from self._cluster(sample, count)
+        # Vectors of zeros, as in rows not yet used, get a last cell that no query is near.
+        self._centroids.add(np.zeros((1, width), np.float32))
+        self._count = count + 1
+        kind, metric = faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT
+        # Codes of whole vectors: those of residuals would be clipped for any vector that strays from the centroids.
+        self._index = faiss.IndexIVFScalarQuantizer(self._centroids, width, self._count, kind, metric, False)
+        self._index.sq.rangestat_arg = 0.1  # widens the range of the codes, for drift
+        self._index.train(sample[: 2 * _CHUNK])
+        self._index.make_direct_map()
+        self._size = int(used.max(initial=0)) + 1
+
+    def _cluster(self, sample: Floats, count: int) -> Steps:
         """Spherical k-means. faiss's own cannot be stopped."""
         self._centroids.add(sample[:count])
         for _ in range(_ROUNDS):
