@@ -170,3 +170,24 @@ def test_notes_that_nobody_takes_are_bounded(monkeypatch):
     pair.learn(Marketplace(listings=100).events(1000))
     with pytest.raises(SeriesEndedError):
         pair.series.delta()
+
+
+def test_the_index_follows_deltas_with_new_and_removed_items(monkeypatch):
+    monkeypatch.setattr("w2v_stream.retrieval.index.EXACT_UP_TO", 10_000)
+    pair, market = Pair(dim=32), Marketplace(listings=15_000, openings=20)
+    pair.learn(market.events(300_000))
+    pair.follow()
+    live = pair.live
+    assert live.wait_for_index(60)
+    for _ in range(4):
+        gone = [item for item, _ in live.trending(300)]
+        pair.remove(gone)
+        pair.learn(market.events(20_000))
+        pair.follow()
+        ids = live.ids[::40]
+        found, truth = live.similar_batch(ids), live.similar_batch(ids, exact=True)
+        assert np.mean([len(dict(a).keys() & dict(b)) / 10 for a, b in zip(found, truth, strict=True)]) >= 0.95
+        assert not {item for results in found for item, _ in results} & set(gone)
+    assert pair.live is live
+    assert live.wait_for_index(60)
+    assert live._index.is_used
