@@ -7,7 +7,7 @@ import numpy as np
 
 from w2v_stream.native.arrays import Floats, Ints, Records
 from w2v_stream.retrieval.index_keeper import Keeper
-from w2v_stream.retrieval.search import keep_best, nearest, refine, with_spares
+from w2v_stream.retrieval.search import keep_best, nearest, nearest_cells, refine, with_spares
 
 EXACT_UP_TO = 50_000  # items
 _SCANS = 300  # take about as long as a build
@@ -65,7 +65,7 @@ class Index:
                 if cost + len(unfiled) > len(among) / 2:
                     break
                 if depth >= wanted:
-                    rough = cells.search(query.view(np.float32), with_spares(depth), probes)
+                    rough = cells.search(query, with_spares(depth), probes)
                     found = refine(self._vectors, among, query, k, barred, rough, unfiled)
                     if len(found[0]):
                         return found
@@ -78,4 +78,5 @@ def _load_kernels(vectors: Records) -> None:
     """Loading holds the GIL, so it is left neither to the background nor to a later query."""
     none = np.zeros(0, np.int32)
     refine(vectors, none, vectors, 1, none, none.astype(np.int64), none)
+    nearest_cells(vectors, vectors, 1)
     keep_best(np.zeros((1, 1), np.float32), vectors, vectors)

@@ -6,17 +6,19 @@ Slow work is written as generators that pause every few milliseconds, so that th
 import math
 import threading
 from collections.abc import Iterator
+from functools import cache
 
 import faiss
 import numpy as np
 from faiss import swig_ptr
 
-from w2v_stream.native.arrays import Floats, Ints, Longs
+from w2v_stream.native.arrays import Floats, Ints, Longs, Records
+from w2v_stream.native.lanes import as_rows, padded_copy
+from w2v_stream.retrieval.search import nearest_cells
 
 Steps = Iterator[None]
 _ROUNDS, _SAMPLES_PER_CELL = 6, 32  # of k-means
 _CHUNK = 2048
-_EXTRA, _ALMOST = 40, 1.4  # further cells that a query may read, and how much further away than the first
 _ROOM = 1.1  # for a cell to grow before faiss doubles its memory
 
 
@@ -28,7 +30,7 @@ class Cells:
         self.churn = 0.0  # rows filed since training; one that stayed in its cell counts for little
         self._noted = self.unfiled  # those of them that `catch_up` has not taken yet
         self._centroids, self._lock = faiss.IndexFlatIP(width), threading.Lock()
-        self._size, self._count, self._settings = 0, 0, faiss.SearchParametersIVF()
+        self._size = self._count = 0
 
     def __len__(self) -> int:
         return self._size
@@ -69,34 +71,20 @@ class Cells:
         with self._lock:
             self.unfiled = self._noted
 
-    def search(self, query: Floats, count: int, probes: int) -> Longs:
-        """About the nearest rows, best first, filled up with -1. faiss's Python wrappers would double the time."""
-        address, scores, rows = swig_ptr(query), np.empty(count, np.float32), np.empty(count, np.int64)
-        cells, cosines = self._probed(address, probes)
+    def search(self, query: Records, count: int, probes: int) -> Longs:
+        """About the nearest rows to `query[0]`, best first, filled up with -1. faiss's own wrapper is slower."""
+        cells, cosines = nearest_cells(self._centres, query, probes)
+        scores, rows = np.empty(count, np.float32), np.empty(count, np.int64)
+        given = swig_ptr(cells), swig_ptr(cosines), swig_ptr(scores), swig_ptr(rows), False, _probing(len(cells))
         with self._lock:
-            self._settings.nprobe = len(cells)
-            given = swig_ptr(cells), swig_ptr(cosines), swig_ptr(scores), swig_ptr(rows)
-            self._index.search_preassigned_c(1, address, count, *given, False, self._settings)
+            self._index.search_preassigned_c(1, swig_ptr(query["lanes"]), count, *given)
         return rows
 
-    def cost(self, queries: Floats, probes: int) -> float:
+    def cost(self, queries: Records, probes: int) -> float:
         """How many centroids and vectors a query reads on average."""
         sizes = np.array(list(map(self._index.invlists.list_size, range(self._count))))
-        return self._count + float(
-            np.mean([sizes[self._probed(swig_ptr(query), probes)[0]].sum() for query in queries])
-        )
-
-    def _probed(self, query: object, probes: int) -> tuple[Longs, Floats]:
-        """The nearest cells, and any that are almost as near as the first.
-
-        Those are many for a query that no centroid fits, as in a new market, whose items are scattered over them.
-        """
-        most = min(probes + _EXTRA, self._count)
-        cells, cosines = np.empty(most, np.int64), np.empty(most, np.float32)
-        self._centroids.search_c(1, query, most, swig_ptr(cosines), swig_ptr(cells))
-        distances = 1 - cosines
-        count = max(probes, distances.searchsorted(distances[0] * _ALMOST))
-        return cells[:count], cosines[:count]
+        read = [sizes[nearest_cells(self._centres, query, probes)[0]].sum() for query in queries[:, None]]
+        return self._count + float(np.mean(read))
 
     def _train(self, matrix: Floats) -> Steps:
         used, rng = np.flatnonzero(matrix.any(axis=1)), np.random.default_rng(0)
@@ -106,6 +94,7 @@ class Cells:
         # Vectors of zeros, as in rows not yet used, get a last cell that no query is near.
         self._centroids.add(np.zeros((1, width), np.float32))
         self._count = count + 1
+        self._centres = as_rows(padded_copy(self._centroids.reconstruct_n(0, self._count)))
         kind, metric = faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT
         # Codes of whole vectors: those of residuals would be clipped for any vector that strays from the centroids.
         self._index = faiss.IndexIVFScalarQuantizer(self._centroids, width, self._count, kind, metric, False)
@@ -144,6 +133,11 @@ class Cells:
         self.churn += np.count_nonzero(before != cells) + len(rows) / 32
         with self._lock:
             index.direct_map.update_codes(index.invlists, len(rows), swig_ptr(rows), swig_ptr(cells), swig_ptr(codes))
+
+
+@cache
+def _probing(cells: int) -> object:
+    return faiss.SearchParametersIVF(nprobe=cells)
 
 
 def chunks(stop: int, start: int = 0, size: int = _CHUNK) -> Iterator[slice]:

@@ -27,12 +27,14 @@ def measure(cells: Cells, vectors: Records) -> Generator[None, None, list[Reach]
             break
         floors = yield from _lowest_of_best(as_rows(queries), vectors[: len(matrix)], depth)
         while True:
-            cost = cells.cost(queries, _more(probes)) + _PER_RESULT * depth
+            cost = cells.cost(as_rows(queries), _more(probes)) + _PER_RESULT * depth
             if cost > len(matrix) / 2 or probes > len(matrix):
                 return reaches
             recalls = []
             for query, floor in zip(queries, floors, strict=True):
-                recalls.append(_recall(matrix, query, cells.search(query, with_spares(depth), probes), floor, depth))
+                recalls.append(
+                    _recall(matrix, query, cells.search(as_rows(query[None]), with_spares(depth), probes), floor, depth)
+                )
                 yield
             if np.mean(recalls) - 2 * np.std(recalls) / len(recalls) ** 0.5 >= _RECALL:
                 break

@@ -11,6 +11,7 @@ from w2v_stream.native.maths import dot
 
 _AHEAD = 12  # rows that are being fetched into the cache
 _BLOCK = 128
+_EXTRA, _ALMOST = 40, 1.4  # further cells that a query may read, and how much further away than the first
 
 
 class Reach(NamedTuple):
@@ -120,6 +121,26 @@ def best_listed(given: Ints, values: Floats, k: int, among: Ints, hidden: Ints) 
             _replace_worst(rows, scores, k, row, values[at])
     found = _sort_heap(rows, scores)
     return rows[:found], scores[:found]
+
+
+@kernel
+def nearest_cells(centroids: Records, query: Records, probes: int) -> tuple[Longs, Floats]:
+    """An index's `probes` nearest cells, and any that are almost as near as the first, with their cosines.
+
+    Those are many for a query that no centroid fits, as in a new market, whose items are scattered over them.
+    """
+    target, cosines, top, close = load(query, 0), np.empty(len(centroids), np.float32), np.float32(-1), 0
+    for cell in range(len(centroids)):
+        cosines[cell] = dot(target, load(centroids, cell))
+        top = max(top, cosines[cell])
+    floor = np.float32(1 - (1 - top) * _ALMOST)
+    for cell in range(len(centroids)):
+        close += cosines[cell] > floor
+    chosen = best(cosines, min(max(close, probes), probes + _EXTRA))
+    cells, kept = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.float32)
+    for at, cell in enumerate(chosen):
+        cells[at], kept[at] = cell, cosines[cell]
+    return cells, kept
 
 
 @kernel
