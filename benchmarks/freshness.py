@@ -77,7 +77,7 @@ def measure(items, rate, seconds, folder):
             stack.enter_context(service(["serve"], folder / "serve.log", variables)),
         ]
         api = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{api_port}", trust_env=False, timeout=60))
-        producer = Producer({"bootstrap.servers": broker, "compression.type": "lz4"})
+        producer = Producer({"bootstrap.servers": broker, "compression.type": "lz4", "log_level": 3})
         wait_until_live(api, producer, children)
 
         server, store = redis.Redis.from_url(url), RedisStore(url, "default")

@@ -13,16 +13,19 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import redis
 from catalogues import later_events, learnt
 
-from w2v_stream import Client, Item2Vec
+from w2v_stream import Item2Vec
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.tables import batches_of
 from w2v_stream.learning.model import Model
 from w2v_stream.learning.settings import ModelSettings
+from w2v_stream.live.snapshot import LiveSnapshot
 from w2v_stream.runtime.aside import aside
 from w2v_stream.runtime.local import redis_server
 from w2v_stream.runtime.ports import free_port
@@ -91,7 +94,8 @@ def learner(items, url, folder):
         deltas.append(timed(publisher.refresh)[0])
     return {
         "Learner, bytes an item": (resident() - empty) / items,
-        "Learning, microseconds an event": 1e6 * sum(learning) / len(learning) / BATCH,
+        "Learning 10,000 events, median ms": 1000 * median(learning),
+        "Learning 10,000 events, longest ms": 1000 * max(learning),
         "Loading a checkpoint, s": restoring,
         "Writing a checkpoint, s": saving,
         "Publishing a base, s": publishing,
@@ -106,12 +110,23 @@ def replica(items, url):
 
     Item2Vec().learn([["a", "b"]]).snapshot().warm_up()
     empty = resident()
-    loading, client = timed(lambda: Client(url))
-    indexing = timed(client.wait_for_index)[0]
+    store, lock = RedisStore(url, "default"), TimedLock()
+
+    def load():
+        head, arrays = store.read()
+        (live := LiveSnapshot(arrays)).warm_up()
+        return head, live
+
+    loading, (head, live) = timed(load)
+    indexing = timed(live.wait_for_index)[0]
+    applying = [timed(partial(live.apply, delta, lock))[0] for _, delta in store.deltas(head, store.head())]
+    live.wait_for_index()
     return {
         "Replica, bytes an item": (resident() - empty) / items,
-        "Loading a replica, s": loading,
+        "Loading a base, s": loading,
         "Building its index, s": indexing,
+        "Applying a delta, median ms": 1000 * median(applying),
+        "Longest hold on readers, ms": 1000 * lock.longest,
     }
 
 
@@ -141,7 +156,9 @@ def main():
     print("| Items |" + "".join(f" {items:,} |" for items in sizes) + "\n|---|" + "---:|" * len(sizes))
     for name in columns[0]:
         print(f"| {name} |" + "".join(f" {column[name]:,.{int(column[name] < 100)}f} |" for column in columns))
-    print("Redis holds up to twice its figure as deltas pile up, and three times while a new base is written.")
+    print(
+        "As deltas pile up, Redis grows to 1.7 times its figure (twice for a small model), and then a new base is written."
+    )
 
 
 if __name__ == "__main__":

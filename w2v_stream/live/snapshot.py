@@ -41,6 +41,16 @@ class LiveSnapshot(Snapshot):
         self._served, self._sieve = self._ascending.rows, LiveSieve(self._items.layers, signals.served)
         self._hottest = Hottest(signals.counts, self._sieve.shown, self.events)
 
+    def warm_up(self) -> None:
+        """Also the kernels of `apply`, which would otherwise be loaded while readers wait."""
+        super().warm_up()
+        links, rows = Transitions(), np.zeros(1, np.int32)
+        links.grow(1)
+        links.count(rows, np.zeros((1, 2), np.int32))
+        links.forget(rows)
+        recount(np.zeros(1, COUNTS), rows, np.zeros(1, np.uint8), 0)
+        self._served_index.remove(np.zeros(0, np.uint64))
+
     def apply(self, delta: Arrays, alone: AbstractContextManager[object]) -> None:
         """Become the next generation, within `alone`. Whatever can be done beside readers is done before."""
         rows, served, moved = delta["changed.rows"], delta["changed.served"], delta["moved.rows"]

@@ -96,7 +96,7 @@ class Publisher:
 
 
 class DeltaPublisher(Publisher):
-    """Publishes a base, then deltas. Once those weigh as much as the base, a new one is written beside them."""
+    """Publishes a base, then deltas. Once those weigh about as much as the base, a new one is written beside them."""
 
     CPU_SHARE = 0.3
     _store: RedisStore
@@ -156,7 +156,7 @@ class DeltaPublisher(Publisher):
         with self._lock:
             if (delta := series.delta()) is None:
                 return
-            if not self._rebasing and self._log_bytes > max(self._base_bytes, FEWEST_LOG_BYTES):
+            if not self._rebasing and self._log_bytes > _most_log_bytes(self._base_bytes):
                 staging = self._stage(replace(head, base=generation), series.base, head)
                 self._rebasing, self._log_bytes = self._uploads.submit(self._upload, staging), 0
         self._log_bytes += self._store.append(head, delta)
@@ -165,6 +165,11 @@ class DeltaPublisher(Publisher):
     def _upload(self, staging: Callable[[], Any]) -> tuple[int, int]:
         self._store.upload(staged := staging())
         return staged.manifest.about.base, staged.size
+
+
+def _most_log_bytes(base_bytes: int) -> float:
+    """Bases then cost as much traffic as deltas. With a large one, Redis's memory matters more than that."""
+    return max(FEWEST_LOG_BYTES, min(base_bytes, 64 << 20), 0.7 * base_bytes)
 
 
 def publisher_for(store: SnapshotStore, state: State, lock: threading.Lock, *, take_over: bool = False) -> Publisher:
