@@ -157,7 +157,7 @@ def main():
     for name in columns[0]:
         print(f"| {name} |" + "".join(f" {column[name]:,.{int(column[name] < 100)}f} |" for column in columns))
     print(
-        "As deltas pile up, Redis grows to 1.7 times its figure (twice for a small model), and then a new base is written."
+        "Deltas grow Redis to 1.7 times its figure (twice for a small model) before a new base is written."
     )
 
 
