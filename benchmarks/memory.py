@@ -156,9 +156,7 @@ def main():
     print("| Items |" + "".join(f" {items:,} |" for items in sizes) + "\n|---|" + "---:|" * len(sizes))
     for name in columns[0]:
         print(f"| {name} |" + "".join(f" {column[name]:,.{int(column[name] < 100)}f} |" for column in columns))
-    print(
-        "Deltas grow Redis to 1.7 times its figure (twice for a small model) before a new base is written."
-    )
+    print("Deltas grow Redis to 1.7 times its figure (twice for a small model) before a new base is written.")
 
 
 if __name__ == "__main__":

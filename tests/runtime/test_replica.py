@@ -96,7 +96,12 @@ def test_word2vec_is_published_whole(redis):
 
 
 def test_a_client_has_every_method_of_a_snapshot():
-    assert {name for name in dir(Snapshot) if name[0] != "_"} - set(dir(Client)) == {"arrays", "from_arrays", "warm_up"}
+    assert {name for name in dir(Snapshot) if name[0] != "_"} - set(dir(Client)) == {
+        "arrays",
+        "from_arrays",
+        "shows",
+        "warm_up",
+    }
 
 
 def test_a_client_follows_and_outlives_redis(redis, shop):
