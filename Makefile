@@ -26,7 +26,7 @@ lint: install
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
-bench: install  ## Every benchmark, one after the other
+bench: install $(SERVERS)  ## Every benchmark, one after the other
 	@sh scripts/require.sh redis-server "$(BIN)"
 	@sh scripts/require.sh wrk
 	@for script in $$(grep -l __main__ benchmarks/*.py); do echo "== $$script"; "$(BIN)/python" $$script || exit; done
