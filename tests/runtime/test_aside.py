@@ -1,6 +1,8 @@
 import os
 import signal
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -33,3 +35,9 @@ def test_an_error_reaches_the_caller(fork):
 def test_a_killed_child_is_a_failure():
     with pytest.raises(StorageError, match="killed"):
         aside(dict, lambda _: os.kill(os.getpid(), signal.SIGKILL), fork=True)()
+
+
+def test_a_child_outlives_the_thread_that_started_it():
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(aside, dict, lambda _: time.sleep(0.3) or "done", fork=True).result()
+    assert result() == "done"

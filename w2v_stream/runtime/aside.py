@@ -3,7 +3,6 @@
 A large model is not copied. The process forks, as Redis does to save, and the child sees it stand still.
 """
 
-import ctypes
 import gc
 import os
 import pickle
@@ -21,8 +20,6 @@ from w2v_stream.native.arrays import Arrays
 T = TypeVar("T")
 
 _MOST_SECONDS = 3600
-_PR_SET_PDEATHSIG = 1
-_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 _children = threading.local()
 
 
@@ -31,15 +28,15 @@ def aside(take: Callable[[], Arrays], use: Callable[[Arrays], T], *, fork: bool)
 
     Neither may use the network or a lock, which another thread may have held at the fork. Only Linux forks.
     """
-    if not (fork and _prctl):
+    if not (fork and sys.platform == "linux"):
         arrays = {name: array.copy() for name, array in take().items()}
         return lambda: use(arrays)
-    reading, writing = os.pipe()
+    parent, (reading, writing) = os.getpid(), os.pipe()
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about forking with threads
             child = os.fork()
         if not child:
-            _as_child(lambda: use(take()), writing)
+            _as_child(lambda: use(take()), writing, parent)
     except OSError as error:
         os.close(reading)
         raise StorageError(f"cannot fork to save the model: {error.strerror}; see vm.overcommit_memory") from error
@@ -53,10 +50,16 @@ def cpu_seconds() -> float:
     return time.thread_time() + getattr(_children, "seconds", 0.0)
 
 
-def _as_child(job: Callable[[], object], pipe: int) -> NoReturn:
+def _end_with(parent: int) -> NoReturn:
+    """An orphan must not go on writing. Linux's own signal for this also comes when just the forking thread ends."""
+    while os.getppid() == parent:
+        time.sleep(0.01)
+    os._exit(1)
+
+
+def _as_child(job: Callable[[], object], pipe: int, parent: int) -> NoReturn:
     try:
-        assert _prctl
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # an orphan would write into a folder that has a new owner
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
         signal.alarm(_MOST_SECONDS)
         gc.disable()  # finalisers would act on the parent's sockets
         try:
