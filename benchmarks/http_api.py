@@ -22,6 +22,7 @@ import httpx
 from catalogues import later_events, learnt
 from prometheus_client.parser import text_string_to_metric_families
 
+from w2v_stream.errors import StorageError
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.tables import batches_of
 from w2v_stream.runtime.local import redis_server, service
@@ -96,10 +97,13 @@ def measure(items, options):
     batches = cycle([batch for table in later_events(items, 10_000, 50) for batch in batches_of(table, Mapping())])
     with ExitStack() as stack:
         folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-        stack.enter_context(redis_server("redis-server", redis_port := free_port(), folder, "bench"))
+        redis = stack.enter_context(redis_server("redis-server", redis_port := free_port(), folder, "bench"))
         url = f"redis://:bench@127.0.0.1:{redis_port}"
         publisher = DeltaPublisher(RedisStore(url, "default"), state, threading.Lock())
-        publisher.refresh()
+        while not publisher.head:
+            redis.check()
+            with suppress(StorageError):  # Redis is still starting
+                publisher.refresh()
         variables = {"W2V_REDIS_URL": url, "W2V_API_PORT": str(port), "W2V_API_WORKERS": str(options.workers)}
         server = stack.enter_context(service(["serve"], folder / "serve.log", variables))
         api = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60))
