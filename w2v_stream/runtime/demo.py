@@ -65,7 +65,7 @@ class Demo:
         while (self._ask("/readyz") or {}).get("events") != self._measure().get("w2v_events_total"):
             self._pause()
         self._show()
-        print(f"\nAll {self._sent:,} events are learnt. The API stays up until Ctrl-C.", flush=True)
+        print(f"\nAll {self._sent:,} events are read. The API stays up until Ctrl-C.", flush=True)
         while True:
             self._pause()
 
