@@ -47,7 +47,7 @@ FIRST_SQUARES, MOST_SQUARES = f32(0.1), f32(400)
 # draws, and takes every STRIDE-th from there: most are in the cache, yet events close together share none.
 FRESH, STRIDE = 4, 5
 _AHEAD, _LOSS_EVERY = 4, 8
-_SHARE = 1024  # the lessons that a thread takes at a time, when there are several
+_SHARE = 4096  # the lessons that a thread takes at a time; with fewer, threads keep taking rows from each other
 
 
 class Vectors(NamedTuple):
