@@ -214,7 +214,7 @@ def _refuse_unknown_parameters(connection: ASGIConnection[Any, Any, Any, Any], h
     """A misspelt filter must not be passed over."""
     known = handler.parsed_fn_signature.parameters
     if handler.opt.get("shortcut") and (unknown := [name for name in connection.query_params if name not in known]):
-        raise InputError(f"unknown parameter {unknown[0][:60]!r}; a filter is written where=NAME=VALUE")
+        raise InputError(f"unknown parameter {unknown[0][:60]!r}: see /docs; attributes go in where=NAME=VALUE")
 
 
 def _items(snapshot: Snapshot, scored: Results, attributes: bool, session: list[str] | None = None) -> list[Item]:

@@ -35,6 +35,7 @@ _CHUNK_EVENTS = 5000
 _MAX_UNREAD = 20_000  # the embedded broker drops old records, so the producer waits for the learner
 _HISTORY_CHUNKS = 30  # the simulator's past, sent at full speed
 _LIVE_EVENTS_PER_SECOND = 2000
+_FEWEST_EVENTS = 40_000  # that the served model must have learnt before its answers are worth showing
 _SHOW_SECONDS = 3
 _TICK_SECONDS = 0.1
 
@@ -80,7 +81,7 @@ class Demo:
     def _wait_for_learner(self, unread: int) -> None:
         while True:
             self._pause(0)
-            if time.monotonic() >= self._show_at:
+            if time.monotonic() >= self._show_at and (self._ask("/readyz") or {}).get("events", 0) >= _FEWEST_EVENTS:
                 self._show()
             if self._sent - self._measure().get("w2v_records_total", 0) <= unread:
                 return
@@ -97,8 +98,6 @@ class Demo:
         viewed = self._ask("/v1/rank", asked | {"candidates": self._session})
         if answer is None or viewed is None or not measured or not self._session:
             return
-        if (self._ask("/readyz") or {}).get("events", 0) < measured["w2v_events_total"] / 2:
-            return  # the API still serves a model that knew next to nothing
         self._show_at = time.monotonic() + _SHOW_SECONDS
         lines = ["", _summary(measured)]
         lines += [
