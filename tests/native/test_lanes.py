@@ -15,7 +15,7 @@ def apply_all(rows):
     store(rows, 4, log2(y))
     store(rows, 5, sigmoid(x))
     store(rows, 6, unit(x))
-    return dot(x, y), least(x)
+    return dot(x, y)
 
 
 @pytest.mark.parametrize("width", [16, 112])
@@ -24,7 +24,7 @@ def test_row_arithmetic_matches_numpy(width):
     matrix[:2] = rng.uniform(-20, 20, width), 10 ** rng.uniform(-6, 6, width)
     x, y = matrix[:2].astype(float)
 
-    assert apply_all(as_rows(matrix)) == pytest.approx((x @ y, x.min()), rel=1e-4)
+    assert apply_all(as_rows(matrix)) == pytest.approx(x @ y, rel=1e-4)
     np.testing.assert_allclose(matrix[2], (2 * x - y) / (y + 1) * x, rtol=1e-4)
     np.testing.assert_allclose(matrix[3], 2**x, rtol=1e-5)
     np.testing.assert_allclose(matrix[4], np.log2(y), atol=0.008)
@@ -48,6 +48,10 @@ def test_comparisons_give_a_bit_per_lane():
     compare = njit(lambda ints, floats: (bits_equal(ints, 0, -1), bits_above(load(floats, 0), 0.5)))
     ints = np.array([-1, 0, -1, *[7] * 12, -1], np.int32)
     assert compare(ints, (ints == 0).astype(np.float32)) == (0b1000_0000_0000_0101, 0b10)
+
+
+def test_least_is_the_lowest_lane():
+    assert njit(lambda floats: least(load(floats, 0)))(np.abs(np.arange(-9, 7, dtype=np.float32)) + 2) == 2
 
 
 def test_rows_start_on_cache_lines_also_after_growing():

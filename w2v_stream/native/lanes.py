@@ -9,6 +9,7 @@ Where an operation takes `array, index`, it works on that record's `lanes`; or o
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,11 +52,16 @@ class _Lanes(types.Type):  # type: ignore[misc]
         self.width = width
         super().__init__(f"Lanes{width}")
 
+    @property
+    def parts(self) -> int:
+        """LLVM handles a vector whose width is no power of two lane by lane, so such a row is held in registers."""
+        return self.width // REGISTER if self.width & (self.width - 1) else 1
+
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_FLOAT, lanes.width))
+        super().__init__(manager, lanes, ir.ArrayType(ir.VectorType(_FLOAT, lanes.width // lanes.parts), lanes.parts))
 
 
 class _Place(NamedTuple):
@@ -76,28 +82,55 @@ def _row_among(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, _Lanes)), None)
 
 
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """An array and the index after it become a place; a number beside a row fills a row."""
+def _operands(context: Any, builder: Any, kinds: Any, values: Any, row: Any, part: int) -> list[Any]:
+    """For one part of a row. An array and the index after it become a place; a number beside a row fills a row."""
+    width = row.width // row.parts if row else 0
+    values = [
+        builder.extract_value(v, part) if isinstance(k, _Lanes) else v for k, v in zip(kinds, values, strict=True)
+    ]
     if isinstance(array := kinds[0], types.Array):
         start = context.make_array(array)(context, builder, values[0]).data
         address = builder.gep(start, [context.cast(builder, values[1], kinds[1], types.intp)])
-        has_row = not isinstance(array.dtype, types.Record) or "lanes" in array.dtype.fields
-        width = _row_in(array).width if has_row else 0
+        address = builder.gep(builder.bitcast(address, _FLOAT.as_pointer()), [_INT(part * width)])
+        width = width or (0 if isinstance(array.dtype, types.Record) else _row_in(array).width)
         return [_Place(address, width, context.get_abi_sizeof(start.type.pointee)), *values[2:]]
-    width = _row_among(*kinds).width
     return [
         value if isinstance(kind, _Lanes) else _fill(builder, context.cast(builder, value, kind, types.float32), width)
         for kind, value in zip(kinds, values, strict=True)
     ]
 
 
-def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _lowered(
+    context: Any,
+    builder: Any,
+    generate: Callable[..., Any],
+    returns: Any,
+    kinds: Any,
+    values: Any,
+    adds_up: bool = False,
+) -> Any:
+    """Generate the code for each part of a row; or once, for the sum of the parts, where the row is added up."""
+    row = _row_among(*kinds, returns)
+    parts = [_operands(context, builder, kinds, values, row, part) for part in range(row.parts if row else 1)]
+    if adds_up:
+        parts = [[reduce(partial(builder.fadd, flags=FAST_MATH), (operands[0] for operands in parts))]]
+    results = [generate(builder, *operands) for operands in parts]
+    if isinstance(returns, _Lanes):
+        return cgutils.pack_array(builder, results)
+    if len(results) > 1 and returns != types.void:
+        raise NotImplementedError(f"{generate.__name__} needs a width that is a power of two")
+    return results[0]
+
+
+def _operation(result: Any, adds_up: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make a function for kernels from a generator of LLVM code. `result` is its type, or a function to find it."""
 
     def define(generate: Callable[..., Any]) -> Any:
         def typer(_: Any, *kinds: Any) -> Any:
             def lower(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-                return generate(builder, *_operands(context, builder, kinds, cgutils.unpack_tuple(builder, packed[0])))
+                return _lowered(
+                    context, builder, generate, returns, kinds, cgutils.unpack_tuple(builder, packed[0]), adds_up
+                )
 
             returns = result if isinstance(result, types.Type) else result(*kinds)
             return returns(types.StarArgTuple.from_types(kinds)), lower
@@ -186,13 +219,13 @@ def if_above(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> 
     return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
 
 
-@_operation(types.float32)
+@_operation(types.float32, adds_up=True)
 def total(builder: Any, row: Any) -> Any:
     row = _folded(builder, row)
     return _call(builder, f"vector.reduce.fadd.v{row.type.count}f32", _FLOAT, _FLOAT(-0.0), row, flags=("reassoc",))
 
 
-@_operation(_Lanes(REGISTER))
+@_operation(_Lanes(REGISTER), adds_up=True)
 def fold(builder: Any, row: Any) -> Any:
     """16 numbers with the same total."""
     return _folded(builder, row)
@@ -253,8 +286,11 @@ def short_loop(_: Any) -> Any:
 
 
 def _define_arithmetic(symbol: Any, instruction: str) -> None:
+    def generate(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right, flags=FAST_MATH)
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return getattr(builder, instruction)(*_operands(context, builder, signature.args, values), flags=FAST_MATH)
+        return _lowered(context, builder, generate, signature.return_type, signature.args, values)
 
     type_callable(symbol)(lambda _: lambda left, right: _row_among(left, right))
     for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
