@@ -18,6 +18,14 @@ from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.ports import free_port
 
 
+def is_gone(group):
+    try:
+        os.killpg(group, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
 @contextmanager
 def demo(tmp_path, *flags, until, path):
     """Yields the process and its output once that shows `until`. Afterwards no process or file may be left."""
@@ -33,8 +41,7 @@ def demo(tmp_path, *flags, until, path):
         assert until in log.read_text()
         yield process, log
         process.wait(PATIENCE_SECONDS)
-        with pytest.raises(ProcessLookupError):
-            os.killpg(process.pid, 0)
+        eventually(lambda: is_gone(process.pid))  # a grandchild may wait a moment for init to reap it
         assert "Traceback" not in log.read_text()
         assert not list(scratch.iterdir())
     finally:

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 from functools import partial
 from multiprocessing import resource_tracker, util
 from typing import Any
@@ -25,6 +26,7 @@ _CONNECTIONS = 1024  # for each worker
 
 def run_api(settings: Settings) -> None:
     """Serve from Redis, or from the folder where none is set, until SIGTERM or SIGINT."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until granian takes over: helper processes must end too
     api = settings.api
     if api.key is None and not is_loopback(api.host):
         raise InputError(f"serving on {api.host} needs an API key: set W2V_API_KEY to 16 or more characters")
