@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: require.sh PROGRAM [BIN]
 # Installs a program that is not on the PATH, with the package manager that is there, and starts no service.
-# PROGRAM is redis-server, promtool, wrk or ensurepip (Python's venv support). BIN is a folder on the PATH, for links.
+# PROGRAM is redis-server, prometheus, promtool, chromium, ip, wrk or ensurepip (Python's venv support).
+# BIN is a folder on the PATH, for programs that are taken out of their package.
 set -eu
 program=$1
 bin=${2:-}
@@ -15,18 +16,19 @@ with_apt() {
     as_root apt-get update -qq
     case $program in
     ensurepip) apt_install python3-venv ;;
-    wrk) apt_install wrk ;;
+    ip) apt_install iproute2 ;;
+    chromium | wrk) apt_install "$program" ;;
     redis-server)
         apt_install redis-tools
         ln -sf /usr/bin/redis-check-rdb "$bin/redis-server" # the same link as in the redis-server package
         ;;
-    promtool)
+    prometheus | promtool)
         work=$(mktemp -d)
         trap 'rm -rf "$work"' EXIT
         cd "$work"
-        apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
+        apt-get download -qq "$program" 2>/dev/null || apt-get download -qq prometheus
         dpkg-deb --extract ./*.deb .
-        cp usr/bin/promtool "$bin/"
+        cp "usr/bin/$program" "$bin/"
         ;;
     esac
 }
@@ -36,8 +38,9 @@ echo "Installing $program, which is missing."
 case $program in
 redis-server) package=redis ;;
 promtool) package=prometheus ;;
-wrk) package=wrk ;;
-*) package=python3 ;;
+ip) package=iproute2 ;;
+ensurepip) package=python3 ;;
+*) package=$program ;;
 esac
 
 if has apt-get; then with_apt
