@@ -13,7 +13,7 @@ from tests.support import eventually, variables_of
 from w2v_stream.errors import InputError
 from w2v_stream.events.kafka import client as module
 from w2v_stream.events.kafka.reader import TopicReader
-from w2v_stream.runtime.intake import Intake
+from w2v_stream.runtime.http.intake import Intake
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker
 from w2v_stream.runtime.settings import Settings, load_settings
 

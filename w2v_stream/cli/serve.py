@@ -36,7 +36,7 @@ def serve(
     api, writing = {"host": host, "port": port, "workers": workers}, {"servers": kafka, "topics": topic}
     settings = load_settings(config, name=name, folder=folder, redis={"url": redis}, api=api, kafka=writing)
 
-    from w2v_stream.runtime.server import run_api
+    from w2v_stream.runtime.http.server import run_api
 
     start_logging()
     run_api(settings.model_copy(update={"redis": RedisSettings()}) if folder else settings)

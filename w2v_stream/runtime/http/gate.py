@@ -10,9 +10,9 @@ import msgspec
 from litestar import Litestar
 from pydantic import SecretStr
 
-from w2v_stream.runtime.board import Seat
+from w2v_stream.runtime.http.board import Seat
+from w2v_stream.runtime.http.shortcut import Shortcuts
 from w2v_stream.runtime.ports import is_loopback
-from w2v_stream.runtime.shortcut import Shortcuts
 
 EVENTS_PATH = "/v1/events"
 _OPEN_PATHS = {"/healthz", "/readyz", EVENTS_PATH}  # the last asks for a key of its own

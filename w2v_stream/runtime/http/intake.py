@@ -19,7 +19,7 @@ from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.events.records import rows_of_records
 from w2v_stream.events.rows import check
 from w2v_stream.native.arrow import to_arrow
-from w2v_stream.runtime.gate import EVENTS_PATH, bears
+from w2v_stream.runtime.http.gate import EVENTS_PATH, bears
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import Settings
 

@@ -12,7 +12,7 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from w2v_stream.errors import InputError
-from w2v_stream.runtime.board import Board
+from w2v_stream.runtime.http.board import Board
 from w2v_stream.runtime.ports import free_address, is_loopback
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.redis_store import RedisStore
@@ -69,6 +69,6 @@ def store_of(settings: Settings) -> SnapshotStore:
 def _start_worker(settings: Settings, board: Board) -> Any:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # while it starts, Ctrl-C is for the first process to handle
 
-    from w2v_stream.runtime.worker import start  # the first process does without the kernels and the routes
+    from w2v_stream.runtime.http.worker import start  # the first process does without the kernels and the routes
 
     return start(settings, store_of(settings), board)

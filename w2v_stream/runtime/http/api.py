@@ -18,8 +18,8 @@ from w2v_stream.retrieval.conditions import Where, where_of
 from w2v_stream.retrieval.filters import Filters
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.retrieval.space import Results
-from w2v_stream.runtime.manual import assets, openapi_config
-from w2v_stream.runtime.messages import (
+from w2v_stream.runtime.http.manual import assets, openapi_config
+from w2v_stream.runtime.http.messages import (
     AllowParameter,
     AttributesParameter,
     Batch,

@@ -9,15 +9,15 @@ import time
 
 from prometheus_client import generate_latest
 
-from w2v_stream.runtime.api import create_app
-from w2v_stream.runtime.board import Board, Seat
-from w2v_stream.runtime.gate import Gate
-from w2v_stream.runtime.intake import events_route
+from w2v_stream.runtime.http.api import create_app
+from w2v_stream.runtime.http.board import Board, Seat
+from w2v_stream.runtime.http.gate import Gate
+from w2v_stream.runtime.http.intake import events_route
+from w2v_stream.runtime.http.server import STOP_SECONDS
 from w2v_stream.runtime.logs import start_logging
 from w2v_stream.runtime.metrics import registry_of
 from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.replica import Replica
-from w2v_stream.runtime.server import STOP_SECONDS
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.snapshots import SnapshotStore
 

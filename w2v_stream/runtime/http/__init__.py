@@ -1,0 +1,1 @@
+"""The HTTP API: its processes, the gate that requests pass, and the routes."""
