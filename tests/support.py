@@ -120,13 +120,23 @@ class Service(Child):
         return eventually(attempt)
 
     def metric(self, name, **labels):
-        """The sum of the samples with these labels."""
-        families = text_string_to_metric_families(self.get("/metrics").text)
-        samples = [sample for family in families for sample in family.samples if sample.name == f"w2v_{name}"]
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+        """The sum of the samples with these labels, once the process has got as far as having any metrics."""
+        return sum(sample.value for sample in self._samples(name, labels))
+
+    def _samples(self, name, labels):
+        text = eventually(lambda: "w2v_" in (text := self.get("/metrics").text) and text)
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        return [s for s in samples if s.name == f"w2v_{name}" and labels.items() <= s.labels.items()]
 
     def reach(self, name, value, **labels):
         eventually(lambda: self.metric(name, **labels) == value)
+
+    def complain(self, words):
+        """Wait until /readyz names a problem with these words in it."""
+        eventually(lambda: words in self.get("/readyz").text)
+
+    def recover(self):
+        eventually(lambda: self.get("/readyz").status_code == 200)
 
     def failure(self):
         """The last line of a process that is expected to refuse."""

@@ -89,12 +89,20 @@ def test_from_kafka_through_redis_to_http(learn, start, kafka, redis, market, tm
     for service in (learner, api):
         check_metrics(service.get("/metrics").text)
 
+    learner.recover()
+    store = RedisStore(redis.url, "default")
+    report = eventually(lambda: (r := store.read_report()) and (r.events, r.lag, r.problems) == (5003, 0, []) and r)
+    assert (report.records, report.rejects, report.is_overdue) == (5005, 3, False)
+    assert redis.client.ttl("w2v:default:report") > 0
+
     # Without Redis both go on, and afterwards they meet again.
     redis.stop()
     produce(kafka, market.events(1000))
     learner.reach("events_total", 6003)
     learner.reach("store_up", 0, store="redis")
     api.reach("follow_up", 0)
+    learner.complain("Publishing to redis fails: Connection refused.")
+    assert [learner.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
     assert api.get("/v1/similar", item="x").status_code == 200
     redis.start()
     serves(6003)
@@ -118,7 +126,8 @@ def test_a_second_learner_stands_by_or_is_refused(learn, kafka, redis, market, t
     owner = eventually(store.head).model_id
 
     standby, stranger = learn(redis_url=redis.url), learn(redis_url=redis.url, folder=elsewhere)
-    eventually(lambda: "standby" in standby.output())
+    standby.complain("standby")
+    assert [standby.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
     assert "--take-over" in stranger.failure()
     first.process.kill()
     eventually(lambda: standby.metric("snapshots_total", store="redis"))

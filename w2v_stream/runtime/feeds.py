@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 from prometheus_client import Metric
@@ -28,8 +28,17 @@ log = logging.getLogger(__name__)
 _RECENT_RECORDS = 1000
 
 
+class Reading(NamedTuple):
+    """How a feed is doing."""
+
+    records: int = 0
+    rejects: int = 0
+    lag: int | None = None
+    problems: Sequence[str] = ()
+
+
 class Feed(Protocol):
-    """One thread calls it, apart from `collect`."""
+    """One thread calls it, apart from `reading` and `collect`."""
 
     def poll(self) -> Sequence[Batch | Update]:
         """The next events and changes to the catalogues, or none after a short wait."""
@@ -39,6 +48,8 @@ class Feed(Protocol):
 
     def commit(self, progress: Progress) -> None:
         """Hear that a checkpoint with this progress is on the disk."""
+
+    def reading(self) -> Reading: ...
 
     def collect(self) -> Iterator[Metric]: ...
 
@@ -102,6 +113,14 @@ class KafkaFeed:
 
     def close(self) -> None:
         self._reader.close()
+
+    def reading(self) -> Reading:
+        reader = self._reader
+        problems = [] if reader.connected else ["Kafka's brokers do not answer, or refuse the login."]
+        problems += [f"The topic {topic} does not exist, or may not be read." for topic in reader.missing]
+        problems += [f"Nearly all of {topic} is rejected: are the columns right?" for topic in list(self._held)]
+        lag = sum(dict(reader.lag).values()) if reader.connected else None
+        return Reading(self._records, sum(dict(self._rejects).values()), lag, problems)
 
     def collect(self) -> Iterator[Metric]:
         reader, held = self._reader, {topic: topic in self._held for topic in self._decoders}
@@ -172,6 +191,9 @@ class FileFeed:
 
     def close(self) -> None:
         self._batches = iter(())
+
+    def reading(self) -> Reading:
+        return Reading(self._replay.events)
 
     def collect(self) -> Iterator[Metric]:
         yield gauge("files_finished", "1 once every event of the files is learnt", self._replay.finished)

@@ -2,12 +2,14 @@
 
 import gc
 import logging
+import math
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +17,7 @@ import numpy as np
 from msgspec.structs import replace
 from prometheus_client import Metric
 
-from w2v_stream.errors import StorageError
+from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Batch
 from w2v_stream.events.change_files import read_changes
 from w2v_stream.events.changes import Key
@@ -25,13 +27,13 @@ from w2v_stream.native.arrays import Arrays
 from w2v_stream.runtime.aside import aside
 from w2v_stream.runtime.catalogues import Update
 from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed, digest_of
-from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics, serve_metrics
+from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics
+from w2v_stream.runtime.monitor import Monitor
+from w2v_stream.runtime.outlets import Outlets
 from w2v_stream.runtime.periodic import Periodic
-from w2v_stream.runtime.publisher import ForeignModelError, Publisher, publisher_for
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.folder import ModelFolder
-from w2v_stream.storage.redis_store import RedisStore
-from w2v_stream.storage.snapshots import SnapshotStore
+from w2v_stream.storage.report import Report
 from w2v_stream.storage.state import About, Progress, State
 
 log = logging.getLogger(__name__)
@@ -55,19 +57,14 @@ class Learner:
         self._saved_at = time.time()
         self._failure: Exception | None = None
 
-        self._checkpoints = Periodic("checkpoint", self._checkpoint, settings.learner.checkpoint_seconds)
-        self._publishers: dict[str, Publisher] = {}
-        self._publishing: dict[str, Periodic] = {}
-        for name, (store, seconds) in _stores(settings, folder).items():
-            publisher = publisher_for(store, state, self._lock, take_over=settings.learner.take_over)
-            self._publishers[name] = publisher
-            self._publishing[name] = Periodic(f"publishing to {name}", publisher.refresh, seconds, publisher.CPU_SHARE)
+        self._checkpoints = Periodic("checkpointing", self._checkpoint, settings.learner.checkpoint_seconds)
+        self._outlets = Outlets(settings, folder, state, self._lock, self.report)
 
     def run(self) -> None:
         """Learn until `stopping` is set, then save and publish what was learnt."""
-        self._check_owners()
+        self._outlets.check_owners()
         self._checkpoint()  # a new model's identity is on the disk before anything is published under it
-        jobs = [self._checkpoints, *self._publishing.values()]
+        jobs = [self._checkpoints, *self._outlets.jobs]
         # Not this thread: a client that waits for a broker must not hold up the stop.
         reading = threading.Thread(target=self._read, name="read", daemon=True)
         reading.start()
@@ -80,10 +77,7 @@ class Learner:
         self._checkpoint()
         if self._failure:
             raise self._failure
-        for job in self._publishing.values():
-            job.attempt()
-        for publisher in self._publishers.values():
-            publisher.close()
+        self._outlets.finish()
         if self._saved and not reading.is_alive():
             self._feed.commit(self._saved[1])
             self._feed.close()
@@ -96,23 +90,31 @@ class Learner:
         yield counter("catalogue_overflows", "Changes skipped since a catalogue was full", self._without_room)
         yield gauge("checkpoint_age_seconds", "Time since the checkpoint was last up to date", age(self._saved_at))
         yield counter("checkpoint_failures", "Checkpoints that failed", self._checkpoints.failures)
-        ages = {name: age(publisher.published_at) for name, publisher in self._publishers.items()}
-        counts = {name: publisher.publishes for name, publisher in self._publishers.items()}
-        failures = {name: job.failures for name, job in self._publishing.items()}
-        working = {name: job.problem is None for name, job in self._publishing.items()}
-        yield gauge("snapshot_age_seconds", "Time since a snapshot was published", ages, "store")
-        yield counter("snapshots", "Snapshots published", counts, "store")
-        yield counter("snapshot_failures", "Attempts to publish that failed", failures, "store")
-        yield gauge("store_up", "1 unless the last attempt to use the store failed", working, "store")
+        yield from self._outlets.collect()
 
-    def _check_owners(self) -> None:
-        for publisher in self._publishers.values():
-            try:
-                publisher.check_owner()
-            except ForeignModelError:
-                raise
-            except StorageError:
-                continue  # a store that is away is no reason not to learn; it is checked again at each publish
+    def problems(self) -> list[str]:
+        own = ["The learner has stopped." if self.stopping.is_set() else None, self._checkpoints.complaint]
+        return [*filter(None, own), *self._feed.reading().problems, *self._outlets.problems()]
+
+    def report(self) -> Report:
+        with self._lock:
+            stats = self._state.model.stats()
+        reading, means = self._feed.reading(), (stats.loss, stats.hit_rate, stats.trending_hit_rate)
+        loss, hit_rate, trending_hit_rate = (float(mean) if math.isfinite(mean) else None for mean in means)
+        return Report(
+            model_id=self._state.model_id,
+            written_at=time.time(),
+            events=stats.events,
+            items=stats.items,
+            records=reading.records,
+            rejects=reading.rejects,
+            lag=reading.lag,
+            loss=loss,
+            hit_rate=hit_rate,
+            trending_hit_rate=trending_hit_rate,
+            checkpoint_at=self._saved_at,
+            problems=self.problems(),
+        )
 
     def _read(self) -> None:
         """Reads the next batch while the kernels, which do not hold the GIL, learn the last."""
@@ -167,11 +169,17 @@ def run_learner(
     settings: Settings, files: Sequence[Path] = (), items: Path | None = None, users: Path | None = None
 ) -> None:
     """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT."""
-    signal.signal(
-        signal.SIGTERM, lambda *_: sys.exit()
-    )  # a standby, or a learner that is starting, has nothing to save
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a standby, or one that is starting, has nothing to save
     folder = ModelFolder(settings.folder)
-    with folder.locked(wait=True):
+    monitor = Monitor(settings.learner.metrics_host, settings.learner.metrics_port)
+
+    def wait_for(what: str) -> None:
+        monitor.problems = lambda: [f"The learner is waiting for {what}."]
+        with suppress(InputError):  # on one machine, the port may be that of the learner which it is to follow
+            monitor.listen()
+
+    with folder.locked(on_wait=lambda: wait_for("another learner to end, as its standby")), monitor:
+        wait_for("its model and its kernels to load")
         state = open_state(folder, settings)
         saved = (state.model.revision, state.progress) if folder.checkpoints() else None
         _load_catalogue(state, "item", items, settings)
@@ -181,11 +189,10 @@ def run_learner(
         log.info("loading the kernels; the first time, they are compiled")
         Model.warm_up(state.model.settings)
         learner = Learner(settings, folder, state, feed, saved)
-        host, port = settings.learner.metrics_host, settings.learner.metrics_port
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: learner.stopping.set())
-        serve_metrics(host, port, learner, feed)
-        log.info("learning into %s, with metrics on http://%s:%d/metrics", folder.path, host, port)
+        monitor.watch(learner.problems, learner, feed)
+        log.info("learning into %s, with metrics on %s", folder.path, monitor)
         tune_interpreter()
         learner.run()
 
@@ -211,12 +218,3 @@ def _load_catalogue(state: State, key: Key, path: Path | None, settings: Setting
     if path and (digest := digest_of(path)) != state.progress.catalogues.get(key):
         Update(key, read_changes(path, settings.columns, key)).apply(state.model)
         state.progress = replace(state.progress, catalogues=state.progress.catalogues | {key: digest})
-
-
-def _stores(settings: Settings, folder: ModelFolder) -> dict[str, tuple[SnapshotStore, float]]:
-    """Where to publish, and how often. Beside Redis the folder still gets snapshots, so that it can be served."""
-    often, seldom = settings.learner.publish_seconds, settings.learner.checkpoint_seconds
-    if settings.redis.url is None:
-        return {"folder": (folder.snapshots, often)}
-    redis = RedisStore(settings.redis.url.get_secret_value(), settings.name)
-    return {"redis": (redis, often), "folder": (folder.snapshots, seldom)}

@@ -5,10 +5,9 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from w2v_stream.errors import InputError
 from w2v_stream.learning.stats import Stats
 
 Values = float | Mapping[Any, float]  # one value, or one for each label or tuple of labels
@@ -34,13 +33,6 @@ def registry_of(*collectors: Any) -> CollectorRegistry:
     for collector in collectors:
         registry.register(collector)
     return registry
-
-
-def serve_metrics(host: str, port: int, *collectors: Any) -> None:
-    try:
-        start_http_server(port, host, registry_of(*collectors))
-    except OSError as error:
-        raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}; see --metrics-port") from error
 
 
 def model_metrics(stats: Stats) -> Iterator[Metric]:

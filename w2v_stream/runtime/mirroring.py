@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 
-from w2v_stream.runtime.metrics import counter, gauge, serve_metrics
+from w2v_stream.runtime.metrics import counter, gauge
 from w2v_stream.runtime.mirror import STEP_SECONDS, Mirror
+from w2v_stream.runtime.monitor import Monitor
 from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import MirrorSettings
@@ -24,6 +25,9 @@ class Mirroring:
     def __init__(self, store: SnapshotStore, connection: Connection, settings: MirrorSettings) -> None:
         self._replica, self._mirror = Replica(store), Mirror(connection, settings)
         self.steps = Periodic(f"mirroring to {connection}", self._step, STEP_SECONDS, cpu_share=0.5)
+
+    def problems(self) -> list[str]:
+        return list(filter(None, [self._replica.problem, self.steps.complaint]))
 
     def collect(self) -> Iterator[Metric]:
         yield from self._replica.collect()
@@ -41,8 +45,9 @@ def run_mirror(store: SnapshotStore, connection: Connection, settings: MirrorSet
     mirroring, stopping = Mirroring(store, connection, settings), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    serve_metrics(settings.metrics_host, settings.metrics_port, mirroring)
-    log.info("mirroring %s, with metrics on http://%s:%d/metrics", store, settings.metrics_host, settings.metrics_port)
-    mirroring.steps.start()
-    stopping.wait()
-    mirroring.steps.stop()
+    with Monitor(settings.metrics_host, settings.metrics_port) as monitor:
+        monitor.watch(mirroring.problems, mirroring)
+        log.info("mirroring %s, with metrics on %s", store, monitor)
+        mirroring.steps.start()
+        stopping.wait()
+        mirroring.steps.stop()

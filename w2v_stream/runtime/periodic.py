@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from w2v_stream.errors import StorageError
+from w2v_stream.errors import StorageError, W2VError
 from w2v_stream.runtime.aside import cpu_seconds
 
 log = logging.getLogger(__name__)
@@ -19,9 +19,16 @@ class Periodic:
     def __init__(self, name: str, step: Callable[[], None], seconds: float, cpu_share: float = 0.1) -> None:
         self.failures = 0
         self.problem: str | None = None  # why the last step failed
+        self.cause: str | None = None  # the same in short, for those who may not read the log
         self._name, self._step, self._seconds, self._cpu_share = name, step, seconds, cpu_share
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    @property
+    def complaint(self) -> str | None:
+        """The cause as a sentence."""
+        cause = self.cause
+        return cause and f"{self._name[0].upper()}{self._name[1:]} fails: {cause}."
 
     def start(self) -> None:
         self._thread.start()
@@ -40,11 +47,11 @@ class Periodic:
             self.failures += 1
             if str(error) != self.problem:
                 log.error("%s failed: %s", self._name, error, exc_info=not isinstance(error, StorageError))
-            self.problem = str(error)
+            self.problem, self.cause = str(error), _cause_of(error)
         else:
             if self.problem is not None:
                 log.info("%s works again", self._name)
-            self.problem = None
+            self.problem = self.cause = None
 
     def _run(self) -> None:
         pause = last_rest = 0.0
@@ -58,3 +65,13 @@ class Periodic:
             pause, last_rest = max(self._seconds - took, min(rest, last_rest)), rest
             if self.problem is not None:
                 pause = max(pause, _RETRY_SECONDS)
+
+
+def _cause_of(error: BaseException) -> str:
+    """The system's own words where it has any, which name no address or path. A bug's message might hold anything."""
+    below: BaseException | None = error
+    while below:
+        if isinstance(below, OSError) and below.strerror:
+            return below.strerror
+        below = below.__context__
+    return str(error).rstrip(".") if isinstance(error, W2VError) else f"{type(error).__name__}, which the log explains"

@@ -15,6 +15,7 @@ from w2v_stream.runtime.metrics import age, counter, gauge
 from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.turns import Turns
 from w2v_stream.storage.blocks import DamagedError
+from w2v_stream.storage.report import EVERY_SECONDS, Report
 from w2v_stream.storage.snapshots import Head, SnapshotStore
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ class Replica:
 
     def __init__(self, store: SnapshotStore) -> None:
         self.current: tuple[Head, Snapshot] | None = None  # outside `with`, only the head and `len` may be used
+        self.report: Report | None = None  # the learner's latest; it stays when the store loses it
+        self._report_due = 0.0
         self.loads = 0
         self.busy = threading.Lock()  # held while it reads the store
         self._turns = Turns()
@@ -49,6 +52,23 @@ class Replica:
 
     def __exit__(self, *_: object) -> None:
         self._turns.leave()
+
+    @property
+    def problem(self) -> str | None:
+        """What keeps this replica from the newest generation, as a sentence."""
+        if cause := self.following.cause:
+            return f"The store of snapshots cannot be read: {cause}."
+        if self.current is None:
+            return "No snapshot is published and loaded yet."
+        return "The store has lost its snapshot; answers come from the last one loaded." if self._is_empty else None
+
+    @property
+    def problems(self) -> list[str]:
+        """Its own, and the learner's."""
+        report, own = self.report, list(filter(None, [self.problem]))
+        if report and report.is_overdue:
+            return [*own, f"The learner has not reported for {report.age:.0f} seconds."]
+        return [*own, *(report.problems if report else ())]
 
     def collect(self) -> Iterator[Metric]:
         head, snapshot = self.current or (None, ())
@@ -78,7 +98,14 @@ class Replica:
 
     def refresh(self) -> None:
         with self.busy:
+            self._read_report()
             self._catch_up()
+
+    def _read_report(self) -> None:
+        if time.monotonic() >= self._report_due:
+            self._report_due = time.monotonic() + EVERY_SECONDS / 2
+            with suppress(DamagedError):  # no reason to stop following
+                self.report = self._store.read_report() or self.report
 
     def _catch_up(self) -> None:
         newest = self._store.head()

@@ -24,18 +24,25 @@ def write(path: Path, about: object, arrays: Arrays) -> None:
     """Replace `path`, durably. The caller is its only writer."""
     manifest, parts = blocks.split(about, arrays)
     encoded = msgspec.json.encode(manifest)
+    with replacing(path) as file:
+        file.write(_PREFIX.pack(_MAGIC, len(encoded), zlib.crc32(encoded)) + encoded)
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
+    sync_folder(path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
     partial = path.with_suffix(".partial")
     with reporting("write", path):
         try:
             with partial.open("wb") as file:
-                file.write(_PREFIX.pack(_MAGIC, len(encoded), zlib.crc32(encoded)) + encoded)
-                file.writelines(parts)
-                file.flush()
-                os.fsync(file.fileno())
+                yield file
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)  # a full disk gets its space back
-        _sync_folder(path.parent)
 
 
 def read(path: Path, kind: type[Manifest[T]]) -> tuple[T, Arrays]:
@@ -71,11 +78,12 @@ def _read_manifest(file: BinaryIO, kind: type[Manifest[T]]) -> Manifest[T]:
     return blocks.decode(encoded, kind, file.name)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """A rename survives a power cut only once its folder is on the disk too."""
     if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        with reporting("write", folder):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

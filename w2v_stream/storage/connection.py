@@ -50,7 +50,8 @@ class Connection:
                 self._client = redis.RedisCluster.from_url(self._url, **_OPTIONS) if self._is_cluster() else self._node
             yield self._client
         except (redis.RedisError, RedisClusterException) as error:
-            raise StorageError(f"cannot use {self}: {error!s:.250}") from error
+            cause = str(error).rpartition(" of pipeline caused error: ")[2]  # before it come the command's bytes
+            raise StorageError(f"cannot use {self}: {cause:.250}") from error
 
     def close(self) -> None:
         for client in filter(None, (self._client, self._node)):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from w2v_stream.validation import validated
 log = logging.getLogger(__name__)
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)\.w2v")
-_NOT_FOREIGN = re.compile(r"(checkpoint-\d+|snapshot)\.(w2v|partial)|w2v\.lock|lost\+found|\.DS_Store")
+_NOT_FOREIGN = re.compile(r"(checkpoint-\d+|snapshot)\.(w2v|partial)|w2v\.lock|w2v-report\.\w+|lost\+found|\.DS_Store")
 
 
 class ModelFolder:
@@ -43,8 +43,11 @@ class ModelFolder:
             raise StorageError(f"{self.path} holds other files, such as {min(foreign)!r}: name a new or empty folder")
 
     @contextmanager
-    def locked(self, *, wait: bool = False) -> Iterator[None]:
-        """Create the folder if need be, and be its only writer. The lock ends with the process, however that ends."""
+    def locked(self, *, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+        """Create the folder if need be, and be its only writer. The lock ends with the process, however that ends.
+
+        With `on_wait`, a folder that is in use is waited for, after a call of that.
+        """
         self.check_writable()
         lock = FileLock(self.path / "w2v.lock")
         with archive.reporting("write", self.path):
@@ -52,9 +55,10 @@ class ModelFolder:
             try:
                 lock.acquire(blocking=False)
             except Timeout:
-                if not wait:
+                if on_wait is None:
                     raise StorageError(f"{self.path} is in use by a learner or another writer") from None
                 log.warning("%s is in use by another learner; waiting as its standby", self.path)
+                on_wait()
                 lock.acquire()
         try:
             yield

@@ -9,6 +9,7 @@ from w2v_stream.errors import StorageError
 from w2v_stream.storage import blocks
 from w2v_stream.storage.blocks import Arrays, DamagedError, Manifest
 from w2v_stream.storage.connection import Connection
+from w2v_stream.storage.report import KEPT_SECONDS, Report
 from w2v_stream.storage.snapshots import Head, SnapshotStore
 
 _BLOCKS_PER_TRIP, _DELTAS_PER_TRIP = 16, 8  # these bound the buffers of both ends
@@ -114,6 +115,15 @@ class RedisStore(SnapshotStore):
                 return False
             keys = self._keys_of(head.base, int(count)) + [self._key("deltas")] * bool(head.previous)
             return all(_in_trips(redis, "exists", [(key,) for key in keys], len(keys)))
+
+    def write_report(self, report: Report) -> None:
+        with self._connection.using() as redis:
+            redis.set(self._key("report"), msgspec.json.encode(report), ex=KEPT_SECONDS)
+
+    def read_report(self) -> Report | None:
+        with self._connection.using() as redis:
+            report = redis.get(self._key("report"))
+        return None if report is None else blocks.decode(report, Report, self)
 
     def _point_to(self, redis: Any, head: Head) -> None:
         redis.set(self._key("current"), msgspec.json.encode(head))

@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
-from w2v_stream.storage import archive
+from w2v_stream.storage import archive, blocks
 from w2v_stream.storage.blocks import VERSION, Arrays, Manifest
+from w2v_stream.storage.report import KEPT_SECONDS, Report
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -62,6 +63,13 @@ class SnapshotStore(ABC):
     def holds(self, head: Head) -> bool:
         """Whether `head` is the newest generation and none of it has gone missing."""
 
+    @abstractmethod
+    def write_report(self, report: Report) -> None: ...
+
+    @abstractmethod
+    def read_report(self) -> Report | None:
+        """The learner's latest, unless none has run for KEPT_SECONDS."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of connections."""
 
@@ -70,7 +78,7 @@ class FolderStore(SnapshotStore):
     """The newest snapshot as one file in a model folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "snapshot.w2v"
+        self._path, self._report = folder / "snapshot.w2v", folder / "w2v-report.json"
 
     def __str__(self) -> str:
         return str(self._path.parent)
@@ -88,3 +96,12 @@ class FolderStore(SnapshotStore):
 
     def holds(self, head: Head) -> bool:
         return self.head() == head
+
+    def write_report(self, report: Report) -> None:
+        with archive.replacing(self._report) as file:
+            file.write(msgspec.json.encode(report))
+
+    def read_report(self) -> Report | None:
+        with archive.reporting("read", self._report):
+            report = blocks.decode(self._report.read_bytes(), Report, self._report) if self._report.exists() else None
+        return report if report and report.age < KEPT_SECONDS else None

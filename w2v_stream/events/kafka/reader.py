@@ -63,6 +63,7 @@ class TopicReader:
         compacted: Sequence[str] = (),
     ) -> None:
         self.connected = False
+        self.missing: list[str] = []  # topics that do not exist or may not be read
         self.caught_up = not compacted
         self.lag: dict[Partition, int] = {}
         self.expired = 0  # offsets that were deleted before they were read
@@ -145,9 +146,9 @@ class TopicReader:
         """Take on new topics and partitions, and ask where each ends, which also shows that the brokers are there."""
         topics = self._compacted + (self._topics if self.caught_up else [])
         found = {(topic, number) for topic in topics for number in self._consumer.partitions(topic)}
-        missing = set(topics) - {topic for topic, _ in found}
+        self.missing = missing = sorted(set(topics) - {topic for topic, _ in found})
         if missing:
-            log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(sorted(missing)))
+            log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(missing))
         self._discover_at = time.monotonic() + (1 if missing else client.DISCOVERY_SECONDS)
         if new := found - self._assigned:
             self._next.update(self._consumer.oldest(new - set(self._next)))
