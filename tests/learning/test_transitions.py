@@ -27,8 +27,12 @@ def links_of(transitions):
     }
 
 
-@given(st.lists(st.lists(st.integers(0, 39), min_size=1, max_size=4, unique=True), max_size=200))
-def test_counts_are_exact_while_there_is_room(events):
+def events_among(items, window):
+    return st.lists(st.lists(st.integers(0, items - 1), min_size=1, max_size=1 + window, unique=True), max_size=200)
+
+
+@given(events_among(BUCKET_SIZE, 3) | events_among(40, 1))
+def test_counts_are_exact_while_there_is_room_or_no_link_is_weak(events):
     expected = defaultdict(lambda: np.zeros(3))
     for row, *window in events:
         for back, earlier in enumerate(window):
@@ -44,6 +48,13 @@ def test_a_full_item_stays_bounded_and_keeps_its_strong_links():
     found = {other: weights for (row, other), weights in links_of(counted(events, 5000)).items() if row == 0}
     assert len(found) == BUCKET_SIZE * MOST_BUCKETS
     assert found[1] == [5, 5, 0]
+
+
+def test_weak_links_take_each_others_places():
+    events = [[1, 0]] + [[other, 2, 0] for other in range(3, 100)]
+    found = {other: weights for (row, other), weights in links_of(counted(events, 100)).items() if row == 0}
+    assert len(found) == BUCKET_SIZE
+    assert (found[1], found[99]) == ([1, 1, 0], [0, 0.5, 0])
 
 
 def test_links_fade_with_their_own_items_events_only():

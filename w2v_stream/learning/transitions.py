@@ -1,7 +1,8 @@
 """Which items come before and after each item: bounded, decayed counts.
 
-Each item's links are a small hash table of its own, in which a link may be in either of two buckets. It starts with one
-bucket and doubles when both are full; at its full size, a new link replaces a weak one.
+Each item's links are a small hash table of its own, in which a link may be in either of two buckets. When both are
+full, a new link replaces the weakest, if that is worth less than one direct step or the table has its full size. Else
+the table doubles. Keeping the weak links would take twice the memory, and adds next to nothing to recall.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from w2v_stream.native.arrays import (
     with_room,
 )
 from w2v_stream.native.jit import kernel, piece
-from w2v_stream.native.lanes import bits_above, bits_equal, least, load, prefetch
+from w2v_stream.native.lanes import Lanes, bits_above, bits_equal, least, load, prefetch
 from w2v_stream.native.maths import lowest_bit, ones
 from w2v_stream.retrieval.signals import BUCKET, BUCKET_SIZE, DIRECTORY, MOST_BUCKETS, ONCE
 
@@ -45,6 +46,11 @@ def _add(weights: Records, at: int, weight: int) -> None:
 @piece
 def _reset(bucket: Records, at: int, row: int) -> None:
     bucket["rows"][at], bucket["next"][at], bucket["after"][at], bucket["before"][at] = row, 0, 0, 0
+
+
+@piece
+def _strengths(bucket: Records) -> Lanes:
+    return load(bucket["after"], 0) + load(bucket["before"], 0)
 
 
 @piece
@@ -81,9 +87,10 @@ def _link(entry: Records, buckets: Records, used: int, row: int) -> tuple[int, i
                 index, at = index if lowest_bit(found) < BUCKET_SIZE else other, lowest_bit(found) % BUCKET_SIZE
                 buckets[index]["rows"][at] = row
                 return index, at, used
-            if entry["size"] == MOST_BUCKETS:
-                bucket = buckets[index]
-                strengths = load(bucket["after"], 0) + load(bucket["before"], 0)
+            if least(_strengths(buckets[other])) < least(_strengths(buckets[index])):
+                index = other
+            bucket, strengths = buckets[index], _strengths(buckets[index])
+            if entry["size"] == MOST_BUCKETS or least(strengths) < ONCE:
                 at = lowest_bit(~bits_above(strengths, least(strengths)))
                 _reset(bucket, at, row)
                 return index, at, used
