@@ -84,7 +84,7 @@ def test_threads_count_every_event_once(log):
 
 def test_counts_decay_by_events_at_each_half_life():
     items = np.random.default_rng(0).zipf(1.5, 20_000) % 50
-    arrays = (snapshot := Item2Vec().learn([items.tolist()]).snapshot()).arrays()
+    arrays = (snapshot := Item2Vec().learn(items.reshape(-1, 20).tolist()).snapshot()).arrays()
     for item, (counts, stamp, total) in zip(snapshot.ids, arrays["counts"].view(COUNTS).ravel(), strict=True):
         ages = stamp - 1 - np.flatnonzero(items == int(item))
         assert total == len(ages)

@@ -32,7 +32,13 @@ def plain_window(row, history):
     return [row] if history[:1] == [row] else [earlier for earlier in dict.fromkeys(history) if earlier != row][:3]
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 5), st.sampled_from([0, 0, 1, 10, 31])), min_size=1))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("abc"), st.integers(0, 5), st.sampled_from([0, 0, 1, 10, 31])),
+        min_size=1,
+        max_size=25,
+    )
+)
 def test_interleaved_sessions_match_a_plain_version(steps):
     events, expected, histories, last, minute = [], [], {}, {}, 0
     for name, row, wait in steps:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_stream.events.batch import Role
+from w2v_stream.learning.restraint import STRAY, STRAY_WEIGHT
 from w2v_stream.learning.sessions import Contexts
 from w2v_stream.native.arrays import Arrays, Floats, Ints, Longs, Mask, Records, Tags, from_bytes, to_bytes, with_room
 from w2v_stream.native.jit import kernel, piece
@@ -118,7 +119,8 @@ def _plan(trail: Records, rows: Ints, roles: Tags, contexts: Contexts, start: in
         entry["viewed"], entry["back"] = row if role == Role.VIEW else -1, now - previous if is_linked else 0
         entry["goal"] = goal
 
-        place = _begin(out, size, row, -1.0 if role == Role.REJECTION else rules.weight if goal >= 0 else 1.0)
+        weight = STRAY_WEIGHT if role == STRAY else rules.weight if goal >= 0 else 1.0
+        place = _begin(out, size, row, -1.0 if role == Role.REJECTION else weight)
         for back in range(out.windows.shape[1]):
             out.windows[place, back] = contexts.windows[at, back]
         size += (contexts.windows[at, 0] >= 0) & (contexts.windows[at, 0] != row)

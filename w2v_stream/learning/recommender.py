@@ -13,6 +13,7 @@ from w2v_stream.learning.cold import ColdStart
 from w2v_stream.learning.lessons import Lessons, Planner
 from w2v_stream.learning.predictions import Predictions
 from w2v_stream.learning.preset import Part, Preset, check_finite
+from w2v_stream.learning.restraint import is_linked
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.learning.skipgram import MOST_SQUARES, SkipGram
 from w2v_stream.learning.transitions import Transitions
@@ -77,7 +78,7 @@ class Recommender(Preset):
 
     def stats(self) -> dict[str, Any]:
         counts = {"noise_rebuilds": self._embedding.noise.rebuilds, "predictions": self._predictions.made}
-        return counts | self._predictions.quality(self.vocabulary.served)
+        return counts | {"excess_events": self.sessions.repeats.excess} | self._predictions.quality(self.vocabulary.served)
 
     def _add_stretch(self, batch: Batch, start: int, stop: int) -> int:
         """While the crew still trains on the stretch before, this thread looks the next one up and predicts from it."""
@@ -87,13 +88,12 @@ class Recommender(Preset):
         visits, rows = self._look_up(batch, start, min(stop, start + noise.due - now))
         if not len(rows):
             return 0
-        is_interest = visits.roles <= Role.CONVERSION
         sampled = self._predictions.sample(len(rows), now)
-        sampled = sampled[is_interest[sampled]]
         contexts = self.sessions.advance(visits, rows, sampled, vocabulary.born, now)
-        self._predictions.make(self.signals(), contexts.histories, rows[sampled])
+        is_target, linked = visits.roles[sampled] <= Role.CONVERSION, is_linked(visits.roles)
+        self._predictions.make(self.signals(), contexts.histories[is_target], rows[sampled[is_target]])
         lessons = self._planner.lessons(rows, visits.roles, contexts, vocabulary.born, now)
-        pairs = (rows, contexts.windows) if is_interest.all() else (rows[is_interest], contexts.windows[is_interest])
+        pairs = (rows, contexts.windows) if linked.all() else (rows[linked], contexts.windows[linked])
 
         self._grow(rows)
         self._crew.start([partial(self._transitions.count, *pairs), *self._jobs(lessons)])

@@ -6,7 +6,20 @@ import numpy as np
 
 from w2v_stream.errors import InputError
 from w2v_stream.events.batch import NO_TIME, Batch, Role, Sentences
-from w2v_stream.native.arrays import Arrays, Ints, Longs, Records, Tags, from_bytes, read_only, to_bytes, with_room
+from w2v_stream.learning.restraint import EXCESS, LONG_SESSION, Repeats, restrained
+from w2v_stream.native.arrays import (
+    Arrays,
+    Ints,
+    Longs,
+    Records,
+    Tags,
+    from_bytes,
+    prefixed,
+    read_only,
+    to_bytes,
+    under,
+    with_room,
+)
 from w2v_stream.native.hashing import fingerprints, random_below, random_bits
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.keytable import KeyTable
@@ -14,7 +27,8 @@ from w2v_stream.native.lanes import prefetch
 from w2v_stream.retrieval.evidence import HISTORY
 
 # `time` is the latest of the session's times. `seen` is how many events there had been with its last; 0 if none.
-_SESSION = np.dtype([("time", np.int64), ("seen", np.int64), ("length", np.int64)])
+# `start` is the number of its first event, and `length` how many of its events were learnt.
+_SESSION = np.dtype([("time", np.int64), ("seen", np.int64), ("start", np.int64), ("length", np.int64)])
 # Closed sessions come one after another, so they share slot 0, and mark where one begins.
 _CLOSED, _NEXT_CLOSED = 0, -1
 BREAK = -1  # the token that ends a sentence
@@ -68,7 +82,7 @@ def _visit(store: _Store, visits: Visits, at: int, born: Longs, now: int, evicte
         time != NO_TIME and session["time"] != NO_TIME and abs(time - session["time"]) > gap,
     )
     if slot == _NEXT_CLOSED or seen == 0 or is_idle:
-        seen, session["time"], session["length"] = 0, time, 0
+        seen, session["time"], session["start"], session["length"] = 0, time, now + at, 0
     elif seen <= evicted_at:
         _forget_evicted(store.recents[max(slot, _CLOSED)], born, seen)
     session["time"], session["seen"] = max(time, session["time"]), now + at + 1
@@ -102,7 +116,7 @@ def _stir_in(recent: Ints, row: int, length: int, window: int, event: int) -> No
     filled = 0
     while filled < len(recent) and recent[filled] >= 0:
         filled += 1
-    place = filled if filled < len(recent) else random_below(random_bits(event, 0), length)
+    place = filled if filled < len(recent) else random_below(random_bits(event, 0), min(length, LONG_SESSION))
     if place < len(recent):
         recent[place] = row
     filled = min(filled + 1, len(recent))
@@ -114,6 +128,7 @@ def _stir_in(recent: Ints, row: int, length: int, window: int, event: int) -> No
 @kernel
 def _advance(
     store: _Store,
+    repeats: Ints,
     visits: Visits,
     rows: Ints,
     sampled: Longs,
@@ -129,7 +144,7 @@ def _advance(
         soon = visits.slots[min(at + 8, len(rows) - 1)]
         prefetch(store.sessions, soon)
         prefetch(store.recents, soon * store.recents.shape[1])
-        slot, is_rejection = max(visits.slots[at], _CLOSED), visits.roles[at] == Role.REJECTION
+        slot = max(visits.slots[at], _CLOSED)
         recent, session = store.recents[slot], store.sessions[slot]
         out.previous[at] = _visit(store, visits, at, born, now, evicted_at, gap) - 1
         if out.previous[at] < 0:
@@ -139,13 +154,16 @@ def _advance(
             for back in range(HISTORY):
                 out.histories[sample, back] = recent[back]
             sample += 1
-        if recent[0] == row and not is_rejection:
+        role = visits.roles[at] = restrained(repeats, session["start"], session["length"], row, visits.roles[at])
+        if role == EXCESS:
+            continue
+        session["length"] += 1
+        if recent[0] == row and role != Role.REJECTION:
             out.windows[at, 0] = row
         else:
             _fill_window(out.windows[at], recent, row)
-        if is_rejection:
+        if role == Role.REJECTION:
             continue
-        session["length"] += 1
         if is_ordered:
             _push(recent, row)
         else:
@@ -190,6 +208,7 @@ class Sessions:
         self._table = KeyTable(max_sessions)  # its row r has slot r + 1
         self._gap, self._window, self._is_ordered = int(gap_minutes * 60_000), window, is_ordered
         self._store = _Store(np.zeros(1, _SESSION), np.zeros((1, max(HISTORY, window)), np.int32))
+        self.repeats = Repeats()
         self.evicted_at = 0  # the number of events when items were last evicted
 
     def visits(self, batch: Batch, start: int, stop: int) -> Visits:
@@ -209,13 +228,15 @@ class Sessions:
         return Visits(rows + 1, read_only(np.ascontiguousarray(batch.times[part])), roles)
 
     def advance(self, visits: Visits, rows: Ints, sampled: Longs, born: Longs, now: int) -> Contexts:
-        """Add events to their sessions, and return what came before each."""
+        """Add events to their sessions, and return what came before each. `visits.roles` become `restrained`."""
         windows, histories = (
             np.full((len(rows), self._window), -1, np.int32),
             np.empty((len(sampled), HISTORY), np.int32),
         )
         out = Contexts(windows, histories, np.empty(len(rows), np.int64))
-        _advance(self._store, visits, rows, sampled, born, now, self.evicted_at, self._gap, self._is_ordered, out)
+        rules = self.evicted_at, self._gap, self._is_ordered
+        _advance(self._store, self.repeats.table, visits, rows, sampled, born, now, *rules, out)
+        self.repeats.excess += int(np.count_nonzero(visits.roles == EXCESS))
         return out
 
     def sentences(self, visits: Visits, rows: Ints, born: Longs, now: int) -> Ints:
@@ -238,7 +259,7 @@ class Sessions:
         return int(np.count_nonzero((seen > 0) & ((times == NO_TIME) | (times >= oldest))))
 
     def arrays(self) -> Arrays:
-        return {
+        return prefixed("repeats", self.repeats.arrays()) | {
             "keys": self._table.keys,
             "times": to_bytes(self._open()),
             "recents": self._store.recents[1 : self._table.extent + 1],
@@ -254,6 +275,7 @@ class Sessions:
         self._open()[:] = from_bytes(arrays["times"], _SESSION)
         self._store.recents[1 : len(keys) + 1] = -1
         self._store.recents[1 : len(keys) + 1, : recents.shape[1]] = recents
+        self.repeats.restore(under("repeats", arrays))
         self.evicted_at = int(arrays["evicted_at"][0])
 
     def _open(self) -> Records:

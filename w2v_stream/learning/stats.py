@@ -18,6 +18,8 @@ class Stats:
     evicted_items: int
     open_sessions: int
     loss: float
+    excess_events: int = 0
+    """Events that taught nothing, since their session had repeated the item too often."""
     noise_rebuilds: int = 0
     tree_rebuilds: int = 0
     mean_code_length: float = nan

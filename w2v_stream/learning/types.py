@@ -54,14 +54,15 @@ class Types:
 
         The last puts the types in the same space as the items.
         """
-        parts, done, none = [], 0, np.zeros(0, np.int64)
+        parts, roles, done, none = [], [], 0, np.zeros(0, np.int64)
         while done < len(rows):
             visits = self._sequences.visits(tokens, done, len(rows))
             part = rows[done : done + len(visits.slots)]
             parts.append(self._sequences.advance(visits, part, none, none, self._tokens).windows)
+            roles.append(visits.roles)
             done, self._tokens = done + len(part), self._tokens + len(part)
         ties = np.full((len(rows), self._window), -1, np.int32)
-        ties[:, 0] = np.where(tokens.roles == Role.CONVERSION, item_rows, -1)
+        ties[:, 0] = np.where(np.concatenate(roles) == Role.CONVERSION, item_rows, -1)
         rows, windows = np.tile(rows, 2), np.concatenate([*parts, ties])
         weights = np.tile(np.where(tokens.roles == Role.REJECTION, -1, 1).astype(np.float32), 2)
         return Lessons(rows, windows, weights).part((windows[:, 0] >= 0) & (windows[:, 0] != rows))

@@ -6,6 +6,7 @@ import pyarrow as pa
 from w2v_stream.errors import InputError
 from w2v_stream.events.batch import Role
 from w2v_stream.learning.journal import Journal
+from w2v_stream.learning.restraint import EXCESS, STRAY
 from w2v_stream.native.arrays import (
     Arrays,
     Floats,
@@ -25,7 +26,7 @@ from w2v_stream.native.arrow import buffers_of, from_stored, strings, to_arrow, 
 from w2v_stream.native.hashing import fingerprints
 from w2v_stream.native.jit import kernel, piece
 from w2v_stream.native.keytable import KeyTable
-from w2v_stream.native.lanes import prefetch, store
+from w2v_stream.native.lanes import as_rows, load, prefetch, store
 from w2v_stream.native.texts import Texts
 from w2v_stream.retrieval.search import best
 from w2v_stream.retrieval.signals import COUNTS, HALF_LIVES, counts_at, heat
@@ -33,27 +34,31 @@ from w2v_stream.retrieval.tokens import Kind, token_keys
 
 TRENDING = 40
 _FREE = np.iinfo(np.int64).max  # the `born` of a row without an item
+_ADDED = as_rows(np.array([[1, 1, 1, 1], [0, 0, 0, 1]], np.float32))  # to the counts: by an event, and by a stray one
 
 
 @piece
-def _tally(counts: Records, row: int, now: int) -> None:
-    store(counts, row, counts_at(counts, row, now) + 1)
+def _tally(counts: Records, row: int, role: int, now: int) -> bool:
+    """Count an event, unless it is no sign of interest."""
+    if role == Role.REJECTION or role == EXCESS:
+        return False
+    store(counts, row, counts_at(counts, row, now) + load(_ADDED, role == STRAY))
     counts[row]["stamp"] = now
     counts[row]["total"] += 1
+    return True
 
 
 @kernel
 def _count_tokens(counts: Records, rows: Ints, now: int) -> None:
     for row in rows:
-        _tally(counts, row, now)
+        _tally(counts, row, 0, now)
 
 
 @kernel
 def recount(counts: Records, rows: Ints, roles: Tags, now: int) -> None:
     """Count events as the learner did, for a replica, which is told what is served and trending."""
     for at, row in enumerate(rows):
-        if roles[at] != Role.REJECTION:
-            _tally(counts, row, now + at + 1)
+        _tally(counts, row, roles[at], now + at + 1)
 
 
 @kernel
@@ -61,8 +66,7 @@ def _count(counts: Records, served: Mask, trending: Ints, rows: Ints, roles: Tag
     """Count events, and return the rows that are trending now: they were before, or were just counted."""
     for at, row in enumerate(rows):
         prefetch(counts, rows[min(at + 16, len(rows) - 1)])
-        if roles[at] != Role.REJECTION:
-            _tally(counts, row, now + at + 1)
+        if _tally(counts, row, roles[at], now + at + 1):
             served[row] |= (counts[row]["total"] >= min_count) & (roles[at] != Role.QUERY)
 
     contenders, size = np.empty(len(trending) + len(rows), np.int32), 0
@@ -136,7 +140,7 @@ class Vocabulary:
         return int(np.count_nonzero(self.served) + promoted + np.count_nonzero(events[rows < 0] >= self._min_count))
 
     def count(self, rows: Ints, roles: Tags, now: int) -> None:
-        """Count the events from number `now` on. A rejection is no sign of interest, and counts for nothing."""
+        """Count the events from number `now` on."""
         waiting = rows[~self.served[rows]] if self._journal.is_open else rows[:0]
         self.trending = _count(self.counts, self.served, self.trending, rows, roles, now, self._min_count)
         self._journal.note_changed(waiting[self.served[waiting]])

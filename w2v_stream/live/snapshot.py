@@ -4,12 +4,12 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
-from w2v_stream.events.batch import Role
+from w2v_stream.learning.restraint import is_linked
 from w2v_stream.learning.transitions import Transitions
 from w2v_stream.learning.vocabulary import recount
 from w2v_stream.live.items import LiveItems, LiveSieve
 from w2v_stream.live.rows import Ascending
-from w2v_stream.native.arrays import Arrays, Ints, from_bytes, under, with_room
+from w2v_stream.native.arrays import Arrays, Ints, Tags, from_bytes, under, with_room
 from w2v_stream.native.hashing import fingerprints_of_few
 from w2v_stream.native.keytable import RowIndex, find_rows
 from w2v_stream.native.lanes import as_rows
@@ -89,11 +89,11 @@ class LiveSnapshot(Snapshot):
         if self._hottest.is_worn:
             self._hottest = Hottest(counts, self._sieve.shown, self.events)
 
-    def _relink(self, visits: Ints, roles: Ints, freed: Ints, linking: Ints) -> None:
+    def _relink(self, visits: Ints, roles: Tags, freed: Ints, linking: Ints) -> None:
         """Count the events and free the rows in the learner's order. `linking` had links to freed rows before."""
         done = 0
         for stop in [*np.unique(freed[:, 0]), len(visits)]:
-            part = visits[done:stop][roles[done:stop] <= Role.CONVERSION]
+            part = visits[done:stop][is_linked(roles[done:stop])]
             self._links.count(np.ascontiguousarray(part[:, 0]), np.ascontiguousarray(part[:, 1:]))
             if len(gone := freed[freed[:, 0] == stop, 1]):
                 self._links.forget(gone, np.union1d(linking, visits[:stop][visits[:stop] >= 0]))
