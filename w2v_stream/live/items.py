@@ -95,7 +95,6 @@ class LiveItems(Items):
         return self._texts.few(rows)
 
     def subset(self, rows: Ints) -> Items:
-        """These rows' ids and kinds."""
         return Items(self._texts.take(rows), self.kinds[rows])
 
     def table(self, rows: Ints) -> pa.Table:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from w2v_stream.attributes import column_in, from_columns, rows_of, table_of, to_columns, value_of
 from w2v_stream.native.arrays import Arrays, Ints, Keys, Mask, prefixed, under
-from w2v_stream.native.arrow import buffers_of, from_stored, to_stored
+from w2v_stream.native.arrow import buffers_of, from_stored, to_arrow, to_stored
 from w2v_stream.native.hashing import fingerprints, fingerprints_of_few
 from w2v_stream.native.keytable import RowIndex, find_rows
 from w2v_stream.retrieval.tokens import Kinds, token_keys
@@ -42,6 +42,10 @@ class Items:
     def texts(self, rows: Ints) -> list[str]:
         spans = zip(self._offsets[rows].tolist(), self._offsets[1:][rows].tolist(), strict=True)
         return [str(self._text[start:stop], "utf-8") for start, stop in spans]
+
+    def subset(self, rows: Ints) -> "Items":
+        """These rows' ids and kinds."""
+        return Items(self.ids.take(to_arrow(rows)), self.kinds[rows])
 
     def table(self, rows: Ints) -> pa.Table:
         """These rows' attributes. Row -1 has none."""

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
+import pyarrow as pa
 
 from w2v_stream.errors import InputError, UnknownItemError
 from w2v_stream.native.arrays import Floats, Ints, Keys, Longs, Mask, Records, read_only
@@ -65,6 +66,11 @@ class Space:
     def attributes(self, ids: Iterable[Id]) -> list[dict[str, Any]]:
         """The attributes that each item has. An unknown one has none."""
         return self._items.attributes_of(self._held(id_texts(ids)))
+
+    def browse(self, start: int, stop: int) -> tuple[pa.LargeStringArray, pa.Table]:
+        """The ids and the stored attributes of a slice of the items that queries may return, at that slice's cost."""
+        rows = self._sieve.shown[start:stop]
+        return self._items.subset(rows).ids, self._items.table(rows)
 
     def shows(self, keys: Keys) -> Mask:
         """Whether queries may return the items with these fingerprints."""
