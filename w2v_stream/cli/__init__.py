@@ -15,6 +15,7 @@ _COMMANDS = {
     "serve": "Answer over HTTP from Redis or a model folder.",
     "mirror": "Keep similar items in Redis, for backends in any language.",
     "produce": "Send event files to Kafka.",
+    "simulate": "Send a simulated marketplace to Kafka, until stopped.",
     "sample": "Write the files of a simulated marketplace, to try things on.",
     "inspect": "Show how event or text files are read, and what they hold.",
     "train": "Learn a model from event or text files.",

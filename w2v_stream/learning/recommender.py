@@ -78,7 +78,8 @@ class Recommender(Preset):
 
     def stats(self) -> dict[str, Any]:
         counts = {"noise_rebuilds": self._embedding.noise.rebuilds, "predictions": self._predictions.made}
-        return counts | {"excess_events": self.sessions.repeats.excess} | self._predictions.quality(self.vocabulary.served)
+        counts["excess_events"] = self.sessions.repeats.excess
+        return counts | self._predictions.quality(self.vocabulary.served)
 
     def _add_stretch(self, batch: Batch, start: int, stop: int) -> int:
         """While the crew still trains on the stretch before, this thread looks the next one up and predicts from it."""

@@ -49,7 +49,7 @@ def restrained(table: Ints, session: int, length: int, row: int, role: int) -> i
 
 def is_linked(roles: Tags) -> Mask:
     """Whether each event counts among the transitions."""
-    return np.logical_or(roles <= Role.CONVERSION.value, roles == STRAY)
+    return (roles <= Role.CONVERSION.value) | (roles == STRAY)  # type: ignore[no-any-return]
 
 
 class Repeats:
