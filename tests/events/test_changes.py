@@ -61,6 +61,12 @@ def test_every_kind_of_file_gives_the_same_and_so_does_its_topic(name, tmp_path)
     assert held(changes) == held(decode_changes(keys, values, Mapping(), "item")[0]) == HELD
 
 
+@pytest.mark.parametrize("row", ["1;2,5;1.200", "1;2.5;1,200"])
+def test_one_column_shows_the_decimal_mark_of_the_others(row, tmp_path):
+    (path := tmp_path / "items.csv").write_text(f"id;stars;price\n{row}\n")
+    assert held(read_changes(path, Mapping()), ["1"]) == [{"stars": 2.5, "price": 1200}]
+
+
 def test_mixed_nested_and_dated_values():
     day = datetime.datetime(2026, 1, 31)
     records = [{"id": 1, "price": 12, "host": {"id": 2**60}, "since": day}, {"id": 2, "price": "12.5"}]

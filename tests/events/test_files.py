@@ -69,6 +69,9 @@ SAME = {
     "log.jsonl.zst": pa.compress(JSON_LINES.encode(), "zstd", asbytes=True),
     "lines.json": "\ufeff\n" + JSON_LINES.replace("\n", "\r\n\r\n"),
     "array.json": json.dumps(ROWS),
+    "array.jsonl": json.dumps(ROWS, indent=1),
+    "long-cell.csv": CSV.replace(",b\n", f",{'b' * 200_000}\n,,,\n"),
+    "stray-then-sound-quote.csv": CSV.replace(",b\n", ',"b\n').replace(",c\n", ',"two\nlines"\n'),
     "pretty.json": json.dumps({"events": ROWS}, indent=2),
     "log.pq": parquet(ROWS),
     "nested.parquet": parquet([{"events": ROWS}]),
@@ -95,6 +98,14 @@ def test_other_encodings_are_read_when_named(log):
 def test_integers_that_were_written_as_floats_are_restored(log, written, read):
     content = "user,item\nu,\n" + "".join(f"u,{item}\n" for item in written)
     assert [item for _, item, _ in plain(log(content).batches())] == read
+
+
+def test_floats_may_start_far_into_a_file(log, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 64)
+    start = "user,item\n" + "u,42\n" * 50
+    assert log(start + "u,42.0\n").summary()["items"] == 1
+    with pytest.raises(InputError, match="rounded"):
+        len(log(start + "u,1.2345678901234568E18\n"))
 
 
 def test_a_late_row_may_settle_the_order_of_day_and_month(log, monkeypatch):
@@ -143,6 +154,9 @@ def test_several_files_are_one_log(tmp_path):
         ("a.csv", "Title\nsession;thing\n1;2\n", "'session', 'thing'.*--item"),
         ("a.csv", BODY, "no header.*--item"),
         ("a.csv", "user,item,date\n1,2,12/1/2010\n", "--date-order"),
+        ("a.csv", "user,item,date\n1,2,45365\n", "--time-unit excel"),
+        ("a.parquet", parquet([{"user": 1, "item": 2, "ts": {"seconds": 3}}]), "--time ts.seconds"),
+        ("a.zip", zipped(CSV).replace(b"\x14\0\0\0", b"\x14\0\1\0"), "password"),
         ("a.csv", "user,item\n1,9.22337E+18\n", "rounded"),
         ("a.csv", "user,item\n1,é\n".encode("cp1252"), "--encoding"),
         ("a.csv", CSV.encode("utf-16"), "--encoding"),

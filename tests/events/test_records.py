@@ -63,13 +63,32 @@ def test_mapped_fields_may_be_nested():
         (b"[[[[[1]]]]]", Reason.NO_ITEM),
         (b'{"session": "undefined", "item": 1}', Reason.NO_SESSION),
         (b'{"session": "%s", "items": [%s1]}' % (b"s" * 500_000, b"1," * 20_000), Reason.LONG_ID),
+        (b'{"session": "%s", "items": [%s1]}' % (b"s" * 500, b"1," * 100_000), Reason.TOO_LARGE),
         (b'{"session": 1, "item": 1, "ts": "soon"}', Reason.BAD_TIME),
+        (b'{"session": 1, "item": 1, "ts": {"seconds": 1767225600}}', Reason.BAD_TIME),
+        (b'{"session": 1, "item": 1, "ts": 1e30}', Reason.BAD_TIME),
+        (b'{"session": 1, "item": 1, "date": "2026-01-01", "time": "25:61"}', Reason.BAD_TIME),
         (b'{"session": 1, "item": 1, "ts": "1/2/2024"}', Reason.BAD_TIME),
     ],
     ids=lambda value: str(value)[:30],
 )
 def test_a_bad_record_costs_only_itself(value, reason):
     assert decode([GOOD, value, GOOD, value]) == ([GOOD_EVENT] * 2, [(1, reason), (3, reason)])
+
+
+@pytest.mark.parametrize("nobody", [None, "", "null", "undefined", "NA", "None", "Unknown", "anonymous", "-", -1])
+def test_placeholders_are_no_session_and_no_user(nobody):
+    values = encoded({"session": nobody, "user": nobody, "item": 1}, {"session": nobody, "user": 7, "item": 1})
+    assert decode(values) == ([("\x1f7", "1", None)], [(0, Reason.NO_SESSION)])
+
+
+def test_a_word_for_nobody_may_be_an_item_or_by_choice_a_session():
+    assert decode(encoded({"session": 0, "item": "guest"})) == ([("0", "guest", None)], [])
+    assert decode(encoded({"session": "guest", "item": 1}), placeholders=["null"]) == ([("guest", "1", None)], [])
+
+
+def test_nanoseconds_may_come_as_a_float():
+    assert decode(encoded({"session": "s", "item": 1, "ts": 1767225600e9})) == ([GOOD_EVENT], [])
 
 
 def test_a_bad_event_does_not_cost_its_record():

@@ -70,11 +70,41 @@ def test_unusable_rows_are_reported_and_the_rest_is_kept(source):
         *(datetime(2024, 3, 14, 9, 30), datetime(2024, 3, 14, 9, 30, tzinfo=UTC)),
         *("2024-03-14T09:30:00Z", "2024-03-14 10:30:00+01:00", "2024/03/14 09:30", "2024-03-14 09:30:00 UTC"),
         *("14.03.2024 09:30", "3/14/24 9:30 AM", "14/03/2024 09:30:00", "Thu, 14 Mar 2024 09:30:00 GMT"),
+        *(20240314093000, "202403140930"),
     ],
 )
 @every_source
 def test_times_in_every_form(source, time):
     assert read(source({"session": [1], "item": [1], "time": [time]})) == [("1", "1", T)]
+
+
+def test_rarer_spellings_of_a_time():
+    times = [
+        *("2024-03-14 10:30:00 +0100", "2024-03-14 10:30:00.000 +01:00", "2024-03-14T10:30:00+01:00[Europe/Paris]"),
+        *("2024-03-14 09:30:00,000", "2024.03.14 09:30", "2024/03/14 9:30 AM", "20240314T093000Z", f"{T // 1000},0"),
+        *("14/Mar/2024:10:30:00 +0100", "Thu Mar 14 09:30:00 UTC 2024", "Mar 14, 2024, 9:30\u202fAM"),
+        *("14.03.2024 09:30:00.000000001", "2024-03-14 05:30:00 America/New_York", "2024-03-14 09:30:00"),
+    ]
+    assert read([{"session": 1, "item": 1, "ts": time} for time in times]) == [("1", "1", T)] * len(times)
+
+
+def test_a_named_order_holds_for_dates_with_points_too():
+    assert read([{"session": 1, "item": 1, "ts": "01.02.1970"}], date_order="mdy") == [("1", "1", 86_400_000)]
+
+
+def test_a_late_row_of_a_table_may_settle_the_order_of_day_and_month(monkeypatch):
+    monkeypatch.setattr("w2v_stream.events.tables.PIECE", 1)
+    assert read(pl.DataFrame({"user": [1, 1], "item": [1, 1], "date": ["2/1/1970", "13/1/1970"]}))[0][2] == 86_400_000
+
+
+@pytest.mark.parametrize(("day", "unit"), [(20240314, None), ("2024-03-14", None), (45365, "excel")])
+def test_a_date_may_be_a_number(day, unit):
+    assert read([{"session": 1, "item": 1, "date": day, "time": "9:30 AM"}], time_unit=unit) == [("1", "1", T)]
+
+
+def test_a_counter_is_no_date_and_a_word_is_no_time_of_day():
+    assert read([{"session": 1, "item": 1, "ts": 20240314}]) == [("1", "1", 20240314)]
+    assert read([{"session": 1, "item": 1, "date": "1970-01-01", "time_of_day": "evening"}]) == [("1", "1", 0)]
 
 
 @pytest.mark.parametrize("clock", ["09:30:00", 34_200_000, T])

@@ -1,6 +1,6 @@
 """Changes to a catalogue from a file, in any format that events come in. One bad row refuses the file."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -8,11 +8,11 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pydantic import PrivateAttr
 
-from w2v_stream.attributes import GAPS, column_in, table_of
+from w2v_stream.attributes import GAPS, MAX_ATTRIBUTES, column_in, table_of
 from w2v_stream.errors import InputError
 from w2v_stream.events.changes import (
+    DEGREES,
     BadChangeError,
     Changes,
     Key,
@@ -22,9 +22,9 @@ from w2v_stream.events.changes import (
     id_column,
     joined,
 )
-from w2v_stream.events.delimited import rows_of_delimited
+from w2v_stream.events.delimited import rows_of_columns
 from w2v_stream.events.formats import format_of, json_of
-from w2v_stream.events.mapping import FieldPath, Mapping
+from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.text import blocks_of, open_text, opened
 
 # Numbers as spreadsheets show them, by their decimal mark: $1,234.50 and 1.234,50 €.
@@ -66,22 +66,14 @@ def _of_json_lines(text: TextIO, mapping: Mapping, key: Key) -> Iterator[Changes
             raise InputError(f"line {number}: {error}") from None
 
 
-class _AllColumns(Mapping):
-    """Has the reader of delimited events take the first line that names an id as the header, and keep every column."""
-
-    _events: Mapping = PrivateAttr()
-    _key: Key = PrivateAttr()
-
-    def columns(self, names: Sequence[str], lists: Collection[str] = ()) -> dict[str, FieldPath]:
-        field = id_column(names, self._events, self._key)
-        return {"item" if at == names.index(field) else str(at): (name,) for at, name in enumerate(names)}
-
-
 def _of_delimited(text: TextIO, mapping: Mapping, key: Key) -> Iterator[Changes]:
-    everything = _AllColumns(placeholders=mapping.placeholders)
-    everything._events, everything._key = mapping, key
+    def places_of(names: list[str]) -> dict[str, int]:
+        """The header is the first line that names an id. Every column is kept."""
+        place = names.index(id_column(names, mapping, key))
+        return {"item" if at == place else str(at): at for at in range(len(names))}
+
     try:
-        for rows in rows_of_delimited(text, everything):
+        for rows in rows_of_columns(text, places_of, 1 + MAX_ATTRIBUTES):
             for line, _, detail in rows.rejects:
                 raise InputError(f"line {line}: {detail}")
             yield changes_of_columns([(rows.fields[at], column) for at, column in rows.columns.items()], mapping, key)
@@ -92,22 +84,25 @@ def _of_delimited(text: TextIO, mapping: Mapping, key: Key) -> Iterator[Changes]
 
 
 def _with_plain_numbers(changes: Changes) -> Changes:
-    columns = {name: _plain(name, column_in(changes.attributes, name)) for name in changes.attributes.column_names}
+    """Columns of nothing but formatted numbers lose their formatting. One that shows its decimal mark tells others'."""
+    columns = {name: column_in(changes.attributes, name) for name in changes.attributes.column_names}
+    marks = {name: _marks_of(texts) for name, texts in columns.items() if name not in DEGREES}
+    shown = {mark for mark in marks.values() if len(mark) == 1}
+    for name, possible in marks.items():
+        texts, mark = columns[name], min(shown) if len(possible) > 1 and len(shown) == 1 else possible
+        if len(mark) > 1 and not _all_match(texts, "^[^,]*$"):
+            example = texts.filter(pc.match_substring(texts, ","))[0].as_py()
+            raise InputError(f"in {name!r}, the comma of {example} may mark thousands or decimals: save plain numbers")
+        if mark and not _all_match(texts, r"^[-.\d]*$" if "." in mark else r"^[-\d]*$"):
+            digits = pc.replace_substring_regex(texts, rf"[^-\d{mark[0]}]", "")
+            columns[name] = pc.replace_substring(digits, ",", ".")
     return Changes(changes.ids, table_of(columns, len(changes)), changes.removed)
 
 
-def _plain(name: str, texts: pa.LargeStringArray) -> pa.LargeStringArray:
-    """A column of nothing but formatted numbers without their formatting."""
+def _marks_of(texts: pa.LargeStringArray) -> str:
+    """The decimal marks under which all of a column is numbers."""
     patterns = {mark: _SHOWN.format(mark=mark, group=group) + "|" + _NONE for mark, group in (".,", ",.")}
-    marks = [
-        mark for mark, pattern in patterns.items() if _all_match(texts[:100], pattern) and _all_match(texts, pattern)
-    ]
-    if not marks or _all_match(texts, r"^[-.\d]*$" if "." in marks else "^$"):
-        return texts
-    if len(marks) > 1 and not _all_match(texts, "^[^,]*$"):
-        example = texts.filter(pc.match_substring(texts, ","))[0].as_py()
-        raise InputError(f"in {name!r}, the comma of {example} may mark thousands or decimals: save plain numbers")
-    return pc.replace_substring(pc.replace_substring_regex(texts, rf"[^-\d{marks[0]}]", ""), ",", ".")
+    return "".join(mark for mark, form in patterns.items() if _all_match(texts[:100], form) and _all_match(texts, form))
 
 
 def _all_match(texts: pa.LargeStringArray, pattern: str) -> bool:

@@ -21,7 +21,7 @@ from w2v_stream.native.arrow import EMPTY, strings, to_arrow, to_numpy
 Key = Literal["item", "user"]
 MAX_NAME, MAX_VALUE_BYTES, MAX_NESTING = 100, 1 << 14, 3
 _UNSET, _NOUNS = Mapping(), {"item", "product", "listing", "article", "reference", "user", "visitor", "customer"}
-_DEGREES = {"lat": 90, "lon": 360}
+DEGREES = {"lat": 90, "lon": 360}
 
 
 @dataclass(frozen=True)
@@ -182,15 +182,15 @@ def _texts(name: str, values: Any, mapping: Mapping) -> pa.LargeStringArray:
         texts = _as_text(values)
     except (InputError, UnicodeError) as error:
         raise InputError(f"cannot use the attribute {name!r}: {error}") from None
-    has_type = name == "hidden" or name in _DEGREES
+    has_type = name == "hidden" or name in DEGREES
     lengths = lengths_of(texts, tuple(text for text in mapping.placeholders if has_type or text not in GAPS))
     _refuse(lengths > MAX_VALUE_BYTES, f"{name!r} is longer than {MAX_VALUE_BYTES:,} bytes")
     if name == "hidden":
         _refuse((lengths > 0) & ~attributes.says(texts, TRUE + FALSE), "'hidden' must be true or false", texts)
         texts = to_arrow(attributes.says(texts, TRUE)).cast(TEXT)
-    elif name in _DEGREES:
+    elif name in DEGREES:
         texts = pc.replace_substring(texts, ",", ".")
-        is_sound = abs(attributes.numbers_of(texts)) <= _DEGREES[name]
+        is_sound = abs(attributes.numbers_of(texts)) <= DEGREES[name]
         _refuse((lengths > 0) & ~is_sound, f"{name!r} must be a number of degrees", texts)
     return pc.if_else(to_arrow(lengths > 0), texts, EMPTY)
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -19,12 +19,18 @@ from w2v_stream.events.mapping import Mapping, listed
 from w2v_stream.events.records import MAX_RECORD_BYTES
 from w2v_stream.events.rows import Reason, Reject, Rows
 from w2v_stream.events.text import blocks_of
-from w2v_stream.native.arrow import strings, to_arrow, to_numpy
+from w2v_stream.native.arrow import buffers_of, strings, to_arrow, to_numpy
 
 _SEPARATORS = ("\t", ",", ";", "|", "::", " ")
 _STAND_IN = "\x1f"  # for "::", since both parsers want one character
 _HEAD = 100  # lines in which the header is sought
 _ID_ROLES = ("item", "session", "user")
+_ROUNDED = r"^\d[.,]\d+[eE]\+?\d\d?$|^\d{17,}\.0$"
+MAX_COLUMNS = 2048
+
+Places = Callable[[list[str]], dict[str, int]]  # each role's column, or an InputError if the names are no header
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
 @dataclass(frozen=True)
@@ -38,25 +44,33 @@ class Layout:
 
 
 def rows_of_delimited(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
+    def places_of(names: list[str]) -> dict[str, int]:
+        return {role: names.index(path[0]) for role, path in mapping.columns(names).items()}
+
+    return rows_of_columns(text, places_of, MAX_COLUMNS, numbered=bool(mapping.item and mapping.item.isdecimal()))
+
+
+def rows_of_columns(text: TextIO, places_of: Places, max_columns: int, numbered: bool = False) -> Iterator[Rows]:
+    """With `numbered`, the columns are named "1", "2" and so on."""
     blocks = blocks_of(text, quote='"')
     _, first = next(blocks, (1, ""))
-    layout = _layout_of(first.split("\n", _HEAD)[:_HEAD], mapping)
-    floats = None
+    layout = _layout_of(first.split("\n", _HEAD)[:_HEAD], places_of, numbered)
+    if len(layout.names) > max_columns:
+        raise InputError(f"there may be {max_columns:,} columns, not {len(layout.names):,}")
+    floats: dict[str, bool] = {}
     for line, block in chain([(layout.skip + 1, first.split("\n", layout.skip)[-1])], blocks):
         block = block.replace("::", _STAND_IN) if layout.separator == _STAND_IN else block
         rows = _parse_regular(block, line, layout) or _parse_by_line(block, line, layout)
         rows.fields = {role: layout.names[place] for role, place in layout.places.items()}
         rows.columns = {role: pc.ascii_trim_whitespace(column) for role, column in rows.columns.items()}
-        floats = _float_roles(rows, mapping) if floats is None else floats
-        for role in floats:
-            rows.columns[role] = pc.replace_substring_regex(rows.columns[role], r"^(\d+)\.0$", r"\1")
-        yield rows if mapping.item and mapping.item.isdecimal() else _without_headers(rows)
+        _restore_integers(rows, floats)
+        yield rows if numbered else _without_headers(rows)
 
 
-def _layout_of(lines: list[str], mapping: Mapping) -> Layout:
+def _layout_of(lines: list[str], places_of: Places, numbered: bool) -> Layout:
     """The header is the first line that names the columns of an event, under any separator."""
     if "\0" in lines[0]:
-        raise InputError("this is not UTF-8 text: save a workbook as CSV, or give --encoding, such as utf-16")
+        raise InputError("this is not UTF-8 text: save a workbook as CSV, unpack an archive, or give --encoding utf-16")
     tables = {
         separator.replace("::", _STAND_IN): [_cells(line, separator) for line in lines] for separator in _SEPARATORS
     }
@@ -64,18 +78,18 @@ def _layout_of(lines: list[str], mapping: Mapping) -> Layout:
         for separator, table in tables.items():
             with suppress(InputError):
                 if len(table[at]) > 1 and (separator != " " or not any(map(lines[at].__contains__, "\t,;|"))):
-                    return Layout(separator, at + 1, table[at], _places(table[at], mapping))
+                    return Layout(separator, at + 1, table[at], places_of(table[at]))
     # Without one, the table is whatever gives most lines the same width.
     shapes = Counter((separator, len(row)) for separator, table in tables.items() for row in table if len(row) > 1)
     if not shapes:
         raise InputError("no table found: expected columns split by commas, semicolons, tabs, spaces, | or ::")
     (separator, width), _ = max(shapes.items(), key=lambda shape: shape[1] / (2 if shape[0][0] == " " else 1))
     at, names = max(enumerate(tables[separator]), key=lambda row: (len(row[1]) == width, sum(map(bool, row[1])) > 1))
-    if mapping.item and mapping.item.isdecimal():
+    if numbered:
         numbers = [str(number) for number in range(1, width + 1)]
-        return Layout(separator, at + bool(Mapping().candidates(names)), numbers, _places(numbers, mapping))
+        return Layout(separator, at + bool(Mapping().candidates(names)), numbers, places_of(numbers))
     try:
-        return Layout(separator, at + 1, names, _places(names, mapping))
+        return Layout(separator, at + 1, names, places_of(names))
     except InputError as error:
         if not any(name.isdecimal() for name in names):
             raise
@@ -91,10 +105,6 @@ def _cells(line: str, separator: str) -> list[str]:
     with suppress(csv.Error):
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     return []
-
-
-def _places(names: list[str], mapping: Mapping) -> dict[str, int]:
-    return {role: names.index(path[0]) for role, path in mapping.columns(names).items()}
 
 
 def _parse_regular(block: str, line: int, layout: Layout) -> Rows | None:
@@ -128,8 +138,7 @@ def _parse_by_line(block: str, first_line: int, layout: Layout) -> Rows:
             detail = "a quote is not closed" if cells is None else f"{len(cells)} cells for {width} columns"
             rejects.append(Reject(first_line + at, Reason.MALFORMED, detail))
         elif "".join(cells).strip():
-            cells += [""] * (width - len(cells))
-            table.append(tuple([cells[place] for place in layout.places.values()]))
+            table.append(tuple([cells[place] if place < len(cells) else "" for place in layout.places.values()]))
             origins.append(first_line + at)
     try:
         columns = {role: strings([row[at] for row in table]) for at, role in enumerate(layout.places)}
@@ -149,21 +158,27 @@ def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str] 
                 yield at, cells
                 at = start + reader.line_num
         except csv.Error:
-            cells = _cells(lines[at], layout.separator)
-            yield at, cells if len(cells) == len(layout.names) else None
-            at += 1
+            # The line that showed the fault may open a sound record. Trying those before it too would be quadratic.
+            stop = max(at + 1, start + reader.line_num - 1)
+            for alone in range(at, stop):
+                cells = _cells(lines[alone], layout.separator)
+                yield alone, cells if len(cells) == len(layout.names) or '"' not in lines[alone] else None
+            at = stop
 
 
-def _float_roles(rows: Rows, mapping: Mapping) -> list[str]:
-    """The id columns that were written from floats, as pandas writes integers with gaps."""
-    roles = []
+def _restore_integers(rows: Rows, floats: dict[str, bool]) -> None:
+    """pandas writes integers with gaps as 42.0. `floats` keeps what each id column's first points showed it to be."""
     for role in _ID_ROLES:
-        ids = set(rows.columns[role][:10_000].to_pylist() if role in rows.columns else ()) - {"", *mapping.placeholders}
-        if damaged := next(filter(re.compile(r"\d[.,]\d+[eE]\+\d\d").fullmatch, ids), None):
-            raise InputError(f"the {role} id {damaged} was rounded as a number: export {rows.fields[role]!r} as text")
-        if any("." in text for text in ids) and all(map(re.compile(r"\d+\.0|[^.]*").fullmatch, ids)):
-            roles.append(role)
-    return roles
+        if role not in rows.columns or not re.search(b"[.,]", buffers_of(ids := rows.columns[role])[1].data):
+            continue
+        if len(rounded := ids.filter(pc.match_substring_regex(ids, _ROUNDED))):
+            raise InputError(
+                f"the {role} id {rounded[0]} was rounded as a number: export {rows.fields[role]!r} as text"
+            )
+        if role not in floats:
+            floats[role] = pc.all(pc.match_substring_regex(ids, r"^(-?\d+\.0|[^.]*)$")).as_py()
+        if floats[role]:
+            rows.columns[role] = pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
 
 
 def _without_headers(rows: Rows) -> Rows:

@@ -5,19 +5,20 @@ The work goes a field at a time over all the documents, so that the loops run in
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import repeat
+from itertools import compress, repeat
 from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from w2v_stream.events.ids import MAX_ID_BYTES, column_of
+from w2v_stream.events.ids import MAX_ID_BYTES, column_of, text_of
 from w2v_stream.events.mapping import FieldPath, Mapping
-from w2v_stream.events.rows import Rows
+from w2v_stream.events.rows import Reason, Reject, Rows
 from w2v_stream.native.arrow import offsets_of
 
 MAX_NESTING = 3  # lists within a document
+MAX_SPREAD = 1 << 25  # characters in a document, once each member of its lists has the fields around it
 
 
 class _Flat(NamedTuple):
@@ -37,14 +38,48 @@ def rows_of_lists(lists: Sequence[Sequence[Any]]) -> Rows:
 def rows_of_documents(documents: list[Any], mapping: Mapping) -> Rows:
     """Each document is read by its own field names, whatever the others hold. Origins are places in `documents`."""
     flat = _flatten(documents, mapping, 0)
-    columns = {role: column_of(values) for role, values in flat.values.items()}
-    return Rows(columns, flat.origins, flat.fields, flat.lists, example=flat.example)
+    huge = _huge(flat)
+    if huge:
+        flat = _without(flat, np.isin(flat.origins, huge))
+    columns = {
+        role: column_of(values, _time_text if role == "time" else text_of) for role, values in flat.values.items()
+    }
+    detail = f"its events, each with the fields around it, are longer than {MAX_SPREAD:,} characters"
+    rejects = [Reject(at, Reason.TOO_LARGE, detail) for at in huge]
+    return Rows(columns, flat.origins, flat.fields, flat.lists, rejects, flat.example)
 
 
 def field_names(document: object, depth: int = 3) -> Iterator[str]:
     """The dotted names in a document, for a message."""
     for name, value in document.items() if isinstance(document, dict) and depth else ():
         yield from [f"{name}.{inner}" for inner in field_names(value, depth - 1)] or [name]
+
+
+def _time_text(value: object) -> str:
+    """A time that is there must not pass for none, as an id that is no text does."""
+    if isinstance(value, dict | list):
+        return "{...}" if isinstance(value, dict) else "[...]"
+    return str(value) if isinstance(value, float | bool) else text_of(value)
+
+
+def _huge(flat: _Flat) -> list[int]:
+    """The documents in which a long list repeats long fields. So far the rows only point to those."""
+    if flat.lists is None:
+        return []
+    sizes = np.bincount(flat.origins)
+
+    def characters(document: int) -> int:
+        rows = slice(*flat.origins.searchsorted([document, document + 1]))
+        return sum(len(value) for values in flat.values.values() for value in values[rows] if type(value) is str)
+
+    suspects = np.flatnonzero(sizes * len(flat.values) * (MAX_ID_BYTES + 1) > MAX_SPREAD).tolist()
+    return [document for document in suspects if characters(document) > MAX_SPREAD]
+
+
+def _without(flat: _Flat, dropped: NDArray[np.bool_]) -> _Flat:
+    values = {role: list(compress(column, (~dropped).tolist())) for role, column in flat.values.items()}
+    lists = None if flat.lists is None else flat.lists[~dropped]
+    return flat._replace(values=values, origins=flat.origins[~dropped], lists=lists)
 
 
 def _flatten(documents: list[Any], mapping: Mapping, depth: int) -> _Flat:
@@ -81,15 +116,19 @@ def _spread(outer: _Flat, mapping: Mapping, depth: int) -> _Flat:
         inner = _flatten(members, mapping, depth + 1)
     owners = owners[inner.origins]
     for role, values in outer.values.items():
-        # Text that is too long stays too long, but costs little when every member repeats it.
-        cut = (value[: MAX_ID_BYTES + 1] if isinstance(value, str) else value for value in values)
-        inherited = np.fromiter(cut, object, len(values))[owners].tolist()
+        inherited = np.fromiter(map(_cut, values), object, len(values))[owners].tolist()
         own = inner.values.get(role)
         inner.values[role] = [b if a is None else a for a, b in zip(own, inherited, strict=True)] if own else inherited
     lists = np.where(closed[owners], owners, -1)
     if inner.lists is not None:
         lists = np.where(inner.lists < 0, lists, inner.lists + len(items))
     return _Flat(inner.values, owners, outer.fields | inner.fields, lists, inner.example)
+
+
+def _cut(value: object) -> object:
+    """What is too long stays too long, but costs little when every member repeats it."""
+    is_long = isinstance(value, str) or (type(value) is int and value.bit_length() > 64)
+    return str(value)[: MAX_ID_BYTES + 1] if is_long else value
 
 
 def _joined(lists: Sequence[Sequence[Any]]) -> tuple[list[Any], NDArray[np.int64]]:

@@ -30,7 +30,7 @@ from w2v_stream.events.roles import rule_of, to_learn
 from w2v_stream.events.rows import Rows, check
 from w2v_stream.events.scratch import ITEM_OR_QUERY, SCHEMA, scratch_batch, with_plain_names
 from w2v_stream.events.tables import PIECE
-from w2v_stream.events.times import date_order_of, needs_date_order
+from w2v_stream.events.time_forms import TimeForms
 from w2v_stream.native.arrow import to_numpy
 
 log = logging.getLogger(__name__)
@@ -170,12 +170,10 @@ class EventFiles:
     @cached_property
     def _reading(self) -> Reading:
         reading, latest, names = Reading(), NO_TIME, dict[str, None]()
+        forms = TimeForms(self._mapping, lambda: (rows for _, rows in self._rows()))
         with pq.ParquetWriter(self._scratch / "events", SCHEMA, use_dictionary=False, write_statistics=False) as copy:
             for path, rows in self._rows():
-                if not self._mapping.date_order and "time" in rows.columns and needs_date_order(rows.columns["time"]):
-                    order = date_order_of(r.columns["time"] for _, r in self._rows() if "time" in r.columns)
-                    self._mapping = self._mapping.model_copy(update={"date_order": order})
-                checked = check(rows, self._mapping)
+                checked = check(rows, forms.mapping_for(rows))
                 times = np.concatenate([[latest], checked.events.times])
                 places = times[np.maximum.accumulate(np.where(times == NO_TIME, 0, np.arange(len(times))))]
                 copy.write_batch(scratch_batch(rows, checked, places[1:], reading.events, self._mapping))

@@ -37,7 +37,7 @@ def format_of(path: Path, mapping: Mapping) -> Literal["parquet", "delimited", "
         head = open_text(raw, path, mapping.encoding).read(2 * MAX_RECORD_BYTES).lstrip()
     suffixes = {suffix.lower() for suffix in path.suffixes}
     first, _, rest = head.partition("\n")
-    if not head or (suffixes & {".jsonl", ".ndjson"} and "\0" not in first):
+    if not head or (suffixes & {".jsonl", ".ndjson"} and "\0" not in first and first.strip() != "["):
         return "json_lines"
     if suffixes & {".csv", ".tsv"} or "\0" in first or head[0] not in "{[":
         return "delimited"
@@ -63,20 +63,15 @@ def _rows_of_parquet(raw: BinaryIO, mapping: Mapping) -> Iterator[Rows]:
     file, start = pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False), 1
     paths = columns_of(file.schema_arrow, mapping)
     for table in file.iter_batches(PIECE, columns=list({path[0] for path in paths.values()}), use_threads=False):
-        rows = rows_of_table(table, mapping)
-        rows.origins = rows.origins + start
+        yield rows_of_table(table, mapping).renumbered(np.arange(start, start + len(table)))
         start += len(table)
-        yield rows
 
 
 def _rows_of_json_lines(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
     for first_line, block in blocks_of(text):
         lines = list(map(bytes.strip, block.encode(errors="surrogateescape").split(b"\n")))
         numbers = first_line + np.flatnonzero(np.fromiter(map(len, lines), np.int64))
-        rows = rows_of_records(list(filter(None, lines)), mapping)
-        rows.origins = numbers[rows.origins]
-        rows.rejects = [reject._replace(index=int(numbers[reject.index])) for reject in rows.rejects]
-        yield rows
+        yield rows_of_records(list(filter(None, lines)), mapping).renumbered(numbers)
 
 
 def json_of(text: TextIO) -> Any:
@@ -90,10 +85,8 @@ def json_of(text: TextIO) -> Any:
 
 def _rows_of_json(text: TextIO, mapping: Mapping) -> Iterator[Rows]:
     value = json_of(text)
-    records = isinstance(value, list) and any(isinstance(part, dict | list) for part in value)
-    rows = rows_of_documents(value if records else [value], mapping)
-    rows.origins = rows.origins + 1
-    yield rows
+    documents = value if isinstance(value, list) and any(isinstance(part, dict | list) for part in value) else [value]
+    yield rows_of_documents(documents, mapping).renumbered(np.arange(1, len(documents) + 1))
 
 
 def is_text(path: Path, mapping: Mapping) -> bool:

@@ -1,6 +1,7 @@
 """Ids are opaque text: 42, 42.0 and "42" are one id, and "042" is another."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -42,7 +43,7 @@ def text_of(value: object) -> str:
     return ""
 
 
-def column_of(values: list[Any]) -> pa.Array:
+def column_of(values: list[Any], as_text: Callable[[object], str] = text_of) -> pa.Array:
     """Python values as an Arrow column of integers or of text."""
     with suppress(TypeError, UnicodeEncodeError):
         return strings(values)
@@ -53,7 +54,7 @@ def column_of(values: list[Any]) -> pa.Array:
         if kinds == {int, NoneType}:
             numbers = np.fromiter([_GAP if value is None else value for value in values], np.int64, len(values))
             return to_arrow(numbers, valid=numbers != _GAP)
-    return strings([value if type(value) is str and value.isascii() else text_of(value) for value in values])
+    return strings([value if type(value) is str and value.isascii() else as_text(value) for value in values])
 
 
 def texts_of(column: pa.Array) -> pa.LargeStringArray:

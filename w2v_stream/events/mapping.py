@@ -26,6 +26,10 @@ _NAMES = {
 }
 _RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in _NAMES.items()}
 
+# What trackers and databases write for a visitor whom they do not know. As an item or an attribute, these are values.
+_WORDS_FOR_NOBODY = ("none", "nil", "undefined", "unknown", "anonymous", "guest")
+_NOBODY = ("-", "-1", *(form for word in _WORDS_FOR_NOBODY for form in (word, word.title(), word.upper())))
+
 FieldPath = tuple[str, ...]  # a field's name, then the names of the fields inside it
 
 
@@ -79,8 +83,8 @@ class Mapping(BaseModel):
     """Leave out views with a shorter dwell time. Needs dwell_unit."""
     dwell_unit: Literal["s", "ms"] | None = None
     """Unit of the dwell field, which is never guessed."""
-    time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
-    """Unit of times given as numbers. By default their size tells, but not for the day numbers of a spreadsheet."""
+    time_unit: Literal["s", "ms", "us", "ns", "excel", "ymd"] | None = None
+    """Unit of times given as numbers. By default their size tells. excel counts days, and ymd is 20240314."""
     date_order: Literal["dmy", "mdy"] | None = None
     """Whether the day or the month comes first in a date such as 12/1/2010."""
     encoding: str = "utf-8-sig"
@@ -99,6 +103,12 @@ class Mapping(BaseModel):
         except LookupError as error:
             raise ValueError(error) from None
         return encoding
+
+    @property
+    def nobody(self) -> tuple[str, ...]:
+        """The placeholders for a session or a user: more than for an item, unless they were given."""
+        is_default = self.placeholders == Mapping.model_fields["placeholders"].default
+        return self.placeholders + _NOBODY if is_default else self.placeholders
 
     def candidates(self, names: Collection[str]) -> dict[str, list[FieldPath]]:
         """For each role that one of `names` can play, the fields that can, best first."""

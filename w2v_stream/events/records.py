@@ -59,8 +59,8 @@ def rows_of_records(values: Sequence[bytes | None], mapping: Mapping) -> Rows:
             index = len(documents) + len(rejects)
             rejects.append(Reject(index, *_explain(values[index], error)))
             places[index] = False
-    rows = rows_of_documents(documents, mapping)
-    rows.origins, rows.rejects = np.flatnonzero(places)[rows.origins], rejects
+    rows = rows_of_documents(documents, mapping).renumbered(np.flatnonzero(places))
+    rows.rejects += rejects
     return rows
 
 

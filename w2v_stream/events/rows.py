@@ -1,7 +1,7 @@
 """The step that every source shares: from columns as they came to usable events and the reasons for the rest."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
 from typing import NamedTuple
@@ -54,6 +54,11 @@ class Rows:
     lists: NDArray[np.int64] | None = None  # rows from one list of ids share a number; other rows have -1
     rejects: list[Reject] = field(default_factory=list)  # what did not even make a row
     example: object = None  # a document, whose fields a message can list
+
+    def renumbered(self, origins: NDArray[np.int64]) -> "Rows":
+        """With origin n, of a row or a reject, as `origins[n]`."""
+        rejects = [reject._replace(index=int(origins[reject.index])) for reject in self.rejects]
+        return replace(self, origins=origins[self.origins], rejects=rejects)
 
 
 @dataclass
@@ -130,10 +135,10 @@ def items_and_roles(
     return pc.if_else(to_arrow(asked), queries, items), np.where(asked, query_lengths, lengths), roles
 
 
-def usable_texts(column: pa.Array, mapping: Mapping) -> pa.LargeStringArray:
+def usable_texts(column: pa.Array, placeholders: tuple[str, ...]) -> pa.LargeStringArray:
     """A column as text, with "" for a placeholder and for what is too long."""
     texts = texts_of(column)
-    lengths = lengths_of(texts, mapping.placeholders)
+    lengths = lengths_of(texts, placeholders)
     usable = (lengths > 0) & (lengths <= MAX_ID_BYTES)
     return texts if usable.all() else pc.if_else(to_arrow(usable), texts, EMPTY)
 
@@ -147,7 +152,7 @@ def _users(rows: Rows, roles: Roles | None, mapping: Mapping) -> pa.LargeStringA
         return None
     column = rows.columns["user"]
     column = texts_of(column) if column.type == pa.string_view() else column  # Arrow cannot take from views
-    offsets, data = buffers_of(usable_texts(column.take(to_arrow(needed)), mapping))
+    offsets, data = buffers_of(usable_texts(column.take(to_arrow(needed)), mapping.nobody))
     spread = offsets.repeat(np.diff(needed, prepend=-1, append=len(roles)))
     return pa.LargeStringArray.from_buffers(len(roles), pa.py_buffer(spread), pa.py_buffer(data))
 
@@ -157,7 +162,7 @@ def _sessions(rows: Rows, mapping: Mapping) -> tuple[pa.LargeStringArray, NDArra
     count = len(rows.origins)
     if "session" in rows.columns:
         sessions = texts_of(rows.columns["session"])
-        lengths = lengths_of(sessions, mapping.placeholders)
+        lengths = lengths_of(sessions, mapping.nobody)
         if lengths.all():
             return sessions, lengths
         sessions = pc.if_else(to_arrow(lengths > 0), sessions, EMPTY)
@@ -169,7 +174,7 @@ def _sessions(rows: Rows, mapping: Mapping) -> tuple[pa.LargeStringArray, NDArra
     if "user" not in rows.columns:
         return sessions, lengths
     users = texts_of(rows.columns["user"])
-    user_lengths = lengths_of(users, mapping.placeholders)
+    user_lengths = lengths_of(users, mapping.nobody)
     by_user = (lengths == 0) & (user_lengths > 0)
     marked = pc.binary_join_element_wise(USER_MARK, users, EMPTY)
     return pc.if_else(to_arrow(by_user), marked, sessions), np.where(by_user, user_lengths + 1, lengths)
@@ -179,13 +184,16 @@ def _times(rows: Rows, mapping: Mapping) -> NDArray[np.int64]:
     if "time" not in rows.columns:
         return np.full(len(rows.origins), NO_TIME)
     times = times_of(rows.columns["time"], mapping)
-    return with_clock(times, times_of(rows.columns["clock"], mapping)) if "clock" in rows.columns else times
+    return with_clock(times, rows.columns["clock"], mapping) if "clock" in rows.columns else times
 
 
 def _details(reason: Reason, rows: Rows, found: NDArray[np.intp]) -> list[str]:
     if reason is Reason.BAD_TIME:
-        values = rows.columns["time"].cast(pa.large_string()).take(to_arrow(found)).to_pylist()
-        return [f"cannot read the time {value[:40]!r} (see --time, --time-unit and --date-order)" for value in values]
+        roles = [role for role in ("time", "clock") if role in rows.columns]
+        columns = [rows.columns[role].cast(pa.large_string()).take(to_arrow(found)).to_pylist() for role in roles]
+        values = (" ".join(filter(None, parts)) for parts in zip(*columns, strict=True))
+        flags = ", ".join(f"--{role}" for role in roles)
+        return [f"cannot read the time {value[:40]!r} (see {flags}, --time-unit and --date-order)" for value in values]
     detail = {
         Reason.NO_ITEM: "no item id (see --item)",
         Reason.NO_SESSION: "no session or user id (see --session and --user)",

@@ -32,10 +32,10 @@ def scratch_batch(rows: Rows, checked: Checked, places: Any, start: int, mapping
     if "event" in rows.columns:
         read["event"] = texts_of(rows.columns["event"])
         if "user" in rows.columns:
-            read["user_id"] = usable_texts(rows.columns["user"], mapping)
+            read["user_id"] = usable_texts(rows.columns["user"], mapping.nobody)
     if "query" in rows.columns:  # kept apart from the item, so that neither is lost
-        read["query"] = usable_texts(pc.utf8_trim_whitespace(texts_of(rows.columns["query"])), mapping)
-        read["item_id"] = usable_texts(rows.columns["item"], mapping)
+        read["query"] = usable_texts(pc.utf8_trim_whitespace(texts_of(rows.columns["query"])), mapping.placeholders)
+        read["item_id"] = usable_texts(rows.columns["item"], mapping.placeholders)
     if "dwell" in rows.columns:
         dwells = rule_of(mapping).dwells(rows.columns["dwell"])
         read["dwell"] = to_arrow(dwells, valid=np.isfinite(dwells))

@@ -16,7 +16,7 @@ from w2v_stream.events.documents import rows_of_documents, rows_of_lists
 from w2v_stream.events.ids import column_of
 from w2v_stream.events.mapping import FieldPath, Mapping, listed
 from w2v_stream.events.rows import Reason, Reject, Rows, check
-from w2v_stream.events.times import date_order_of, needs_date_order
+from w2v_stream.events.time_forms import TimeForms
 from w2v_stream.native.arrow import offsets_of
 
 PIECE = 1 << 17  # events handled at a time
@@ -40,15 +40,16 @@ def batches_of(
         return
     keeps_words = words and "placeholders" not in mapping.model_fields_set
     for_lists = mapping.model_copy(update={"placeholders": ()}) if keeps_words else mapping
+    # Only a table can be read again, to look further for the order of day and month.
+    can_repeat = _is_table(source) and hasattr(source, "__len__")
+    forms = TimeForms(mapping, lambda: (rows for _, rows in _rows_of_tables(source, mapping)) if can_repeat else ())
     used, skipped, first = 0, Counter[Reason](), None
     for start, rows in _rows_of(source, mapping):
         if isinstance(rows, Events | Sentences):
             used += len(rows)
             yield rows
             continue
-        if not mapping.date_order and "time" in rows.columns and needs_date_order(rows.columns["time"]):
-            mapping = mapping.model_copy(update={"date_order": date_order_of([rows.columns["time"]])})
-        checked = check(rows, for_lists if rows.columns.keys() == {"item"} else mapping)
+        checked = check(rows, for_lists if rows.columns.keys() == {"item"} else forms.mapping_for(rows))
         used += len(checked.events)
         if checked.rejects:
             skipped.update(reject.reason for reject in checked.rejects)
@@ -90,11 +91,7 @@ def _rows_of(source: Any, mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]
     if isinstance(source, Events | Sentences):
         yield 0, source
     elif _is_table(source):
-        start = 0
-        for table in _record_batches(source, mapping):
-            for at in range(0, len(table), PIECE):
-                yield start + at, rows_of_table(table.slice(at, PIECE), mapping)
-            start += len(table)
+        yield from _rows_of_tables(source, mapping)
     elif isinstance(source, dict) and not all(_is_collection(value) for value in source.values()):
         yield 0, rows_of_documents([source], mapping)
     elif type(source) is list and _only_ids(source):  # already in memory, so it needs no copy
@@ -106,6 +103,14 @@ def _rows_of(source: Any, mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]
     else:
         wanted = "what its `collect()` gives" if hasattr(source, "collect") else "a table, lists of ids or event dicts"
         raise InputError(f"cannot learn from a {type(source).__name__}: give {wanted}")
+
+
+def _rows_of_tables(source: Any, mapping: Mapping) -> Iterator[tuple[int, Rows]]:
+    start = 0
+    for table in _record_batches(source, mapping):
+        for at in range(0, len(table), PIECE):
+            yield start + at, rows_of_table(table.slice(at, PIECE), mapping)
+        start += len(table)
 
 
 def _rows_of_iterable(parts: Iterator[Any], mapping: Mapping) -> Iterator[tuple[int, Rows | Batch]]:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, BinaryIO, TextIO
+from typing import IO, Any, BinaryIO, TextIO
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from w2v_stream.errors import InputError
 from w2v_stream.events.records import MAX_RECORD_BYTES
 
 BLOCK = 1 << 21  # characters
+MAX_RATIO, _FREE_BYTES = 500, 1 << 24  # how far a file may unpack, past its first bytes; logs reach 10 to 100
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _UNREADABLE = (OSError, EOFError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
 
@@ -49,16 +50,45 @@ def open_text(raw: IO[bytes], path: Path, encoding: str) -> TextIO:
 def unpacked(raw: IO[bytes], path: Path) -> IO[bytes]:
     suffix = path.suffix.lower()
     if suffix in CODECS:
-        raw = pa.input_stream(raw, compression=CODECS[suffix])
+        stream = pa.input_stream(raw, compression=CODECS[suffix])
     elif suffix == ".xz":
-        raw = lzma.LZMAFile(raw)  # noqa: SIM115 (closing `raw` is enough)
+        stream = lzma.LZMAFile(raw)  # noqa: SIM115 (closing `raw` is enough)
     elif suffix == ".zip":
+        stream = _only_member(raw)
+    else:
+        return raw
+    return io.BufferedReader(_Bounded(stream, raw), 1 << 16)
+
+
+def _only_member(raw: IO[bytes]) -> IO[bytes]:
+    try:
         archive = zipfile.ZipFile(raw)
         names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-        if len(names) != 1:
-            raise InputError(f"the archive holds {len(names)} files, not one: unpack it")
-        raw = archive.open(names[0])
-    return raw
+        if len(names) == 1 and archive.getinfo(names[0]).compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            return archive.open(names[0])
+    except (RuntimeError, ValueError) as error:  # a password, a later version, or damage
+        raise InputError(f"{error}: unpack it") from None
+    # Python unpacks the other methods with no bound on memory.
+    fault = "uses a rare method" if len(names) == 1 else f"holds {len(names)} files, not one"
+    raise InputError(f"the archive {fault}: unpack it, or save a workbook as CSV")
+
+
+class _Bounded(io.RawIOBase):
+    """An unpacking stream that refuses a small file with no end in sight."""
+
+    def __init__(self, stream: IO[bytes], raw: IO[bytes]) -> None:
+        self._stream, self._raw, self._size = stream, raw, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        self._size += len(data)
+        if self._size > max(_FREE_BYTES, MAX_RATIO * self._raw.tell()):
+            raise InputError(f"it unpacks to over {MAX_RATIO} times its size: if that is right, unpack it first")
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def utf8_of(block: str, first_line: int) -> bytes:

@@ -1,8 +1,7 @@
 """Times in any usual form, as epoch milliseconds. A time without a zone is UTC."""
 
-from collections.abc import Iterable
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,30 +25,37 @@ _UNIT_STARTS = np.array([10**8, 10**11, 10**14, 10**17])
 _UNITS = np.array([_MILLISECONDS[unit] for unit in ("ms", "s", "ms", "us", "ns")])
 
 _NUMBER = r"^-?\d{1,19}(\.\d*)?([eE]\+?\d\d?)?$"
-_DAY_AND_MONTH = r"^(?P<first>\d\d?)[/-](?P<second>\d\d?)[/-]\d\d"
+_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d"]
+_NAMED = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%y", "%d-%b-%Y", "%a %d %b %Y"]
 _DATES = {
-    None: [
-        "%d.%m.%y",
-        "%d.%m.%Y",
-        "%d %b %Y",
-        "%d %B %Y",
-        "%b %d %Y",
-        "%B %d %Y",
-        "%d-%b-%y",
-        "%d-%b-%Y",
-        "%a %d %b %Y",
-    ],
-    "dmy": ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"],
-    "mdy": ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"],
+    None: ["%d.%m.%y", "%d.%m.%Y"],
+    "dmy": [mark.join(["%d", "%m", year]) for mark in "/-." for year in ("%y", "%Y")],
+    "mdy": [mark.join(["%m", "%d", year]) for mark in "/-." for year in ("%y", "%Y")],
 }
-_CLOCKS = [" %H:%M", " %H:%M:%S", "", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z", " %H:%M:%S GMT"]
+_TWELVE_HOURS = [" %I:%M %p", " %I:%M:%S %p", " %I:%M:%S.%f %p"]
+_CLOCKS = [" %H:%M", " %H:%M:%S", "", " %H:%M:%S.%f", *_TWELVE_HOURS, " %H:%M:%S %z"]
 _PARSE = r"""
     SELECT CASE
+        WHEN regexp_matches(text, '^\d{4}[-/].* [AaPp][Mm]$') THEN epoch_ms(try_strptime(text, $year_first))
         WHEN regexp_matches(text, '^\d{4}[-/]') THEN epoch_ms(try_cast(text AS TIMESTAMPTZ))
         WHEN regexp_matches(text, '^\d\d?:[\d:.]+$') THEN epoch_ms(try_cast(text AS TIME))
+        WHEN regexp_matches(text, '^\d\d?:') THEN epoch_ms(try_strptime(text, $twelve_hours)::TIME)
         WHEN regexp_matches(text, '\d') THEN epoch_ms(try_strptime(replace(text, ',', ''), $formats))
     END FROM texts
 """
+# Rarer spellings, each with a way to write it that is read.
+_RESPELLINGS = {
+    r"[\xa0\x{202f}]": " ",
+    r"^(\d{5,}),(\d+)$": r"\1.\2",  # 1710408605,5
+    r"(:\d\d)[.,](\d{1,3})\d*": r"\1.\2",  # 09:30:05,123456789
+    r"\[.+\]$": "",  # +01:00[Europe/Paris]
+    r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)": r"\1-\2-\3T\4:\5:\6",  # 20240314T093005Z
+    r"^(\d{4})\.(\d\d?)\.(\d\d?)": r"\1-\2-\3",  # 2024.03.14
+    r"^(\d{4}[-/].*\d) ([+-]\d\d:?\d\d)( \w+)?$": r"\1\2",  # 2024-03-14 10:30:05 +0100 CET
+    r"^(\d+)/(\pL{3})/(\d{4}):": r"\1 \2 \3 ",  # 14/Mar/2024:09:30:05 +0000
+    r"^\pL{3} (\pL{3}) +(\d+) (.+) (\d{4})$": r"\1 \2 \4 \3",  # Thu Mar 14 09:30:05 UTC 2024
+    r" (UTC|GMT)$": " +00",
+}
 _database = cache(sql.connect)
 
 
@@ -58,6 +64,8 @@ def times_of(column: pa.Array, mapping: Mapping) -> NDArray[np.int64]:
     kind = column.type
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         return to_numpy(column.cast(pa.timestamp("ms"), safe=False).view(pa.int64()), NO_TIME)
+    if pa.types.is_nested(kind):
+        raise InputError("the time column holds fields or lists: name one field, as in --time ts.seconds")
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         numbers = to_numpy(column.cast(pa.int64() if pa.types.is_integer(kind) else pa.float64(), safe=False), NO_TIME)
         return _from_numbers(numbers, mapping)
@@ -67,38 +75,22 @@ def times_of(column: pa.Array, mapping: Mapping) -> NDArray[np.int64]:
     times = np.full(len(texts), NO_TIME)
     times[whole] = times_of(texts.filter(to_arrow(whole)).cast(pa.int64()), mapping)
     if (rest := present & ~whole).any():
-        times[rest] = _from_texts(pc.ascii_trim_whitespace(texts.filter(to_arrow(rest))), mapping)
+        distinct = pc.ascii_trim_whitespace(texts.filter(to_arrow(rest))).dictionary_encode()
+        times[rest] = _from_any_spelling(distinct.dictionary, mapping)[to_numpy(distinct.indices)]
     return times
 
 
-def with_clock(times: NDArray[np.int64], clocks: NDArray[np.int64]) -> NDArray[np.int64]:
+def with_clock(times: NDArray[np.int64], column: pa.Array, mapping: Mapping) -> NDArray[np.int64]:
     """Adds the time of day to those times that are only a date. A clock that holds a whole time replaces the date."""
-    dates = (times % DAY == 0) & (clocks >= 0)
-    return np.where(dates, np.where(clocks >= np.minimum(times, _UNIT_STARTS[1]), clocks, times + clocks), times)
-
-
-def needs_date_order(column: pa.Array) -> bool:
-    """Whether a column holds dates such as 12/1/2010."""
-    return len(_days_and_months(column)) > 0
-
-
-def date_order_of(columns: Iterable[pa.Array]) -> Literal["dmy", "mdy"]:
-    """The order that a number above 12 gives away. Raises InputError if none does."""
-    example = ""
-    for pairs in map(_days_and_months, columns):
-        first, second = (to_numpy(part.cast(pa.int64())) for part in pairs.flatten())
-        if (first > 12).any() != (second > 12).any():
-            return "dmy" if (first > 12).any() else "mdy"
-        if len(pairs):
-            example = f"{first[0]}/{second[0]}"
-            if (first > 12).any():
-                break
-    raise InputError(f"cannot tell the day from the month in dates such as {example}: give --date-order dmy or mdy")
-
-
-def _days_and_months(column: pa.Array) -> pa.StructArray:
-    written = column.type in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_dictionary(column.type)
-    return pc.extract_regex(texts_of(column if written else column[:0]), _DAY_AND_MONTH).drop_null()
+    if not (dates := times % DAY == 0).any():
+        return times
+    counts_days = mapping.time_unit in ("excel", "ymd")
+    clocks = times_of(column, mapping.model_copy(update={"time_unit": None}) if counts_days else mapping)
+    joined = np.where(clocks >= np.minimum(times, _UNIT_STARTS[1]), clocks, times + clocks)
+    times = np.where(dates & (clocks >= 0), joined, times)
+    if (unread := dates & (clocks == BAD_TIME)).any():  # a word such as "evening" is no mistake
+        times[unread & to_numpy(pc.match_substring_regex(column.cast(pa.large_string()), r"\d"))] = BAD_TIME
+    return times
 
 
 def _from_numbers(numbers: NDArray[Any], mapping: Mapping) -> NDArray[np.int64]:
@@ -106,7 +98,9 @@ def _from_numbers(numbers: NDArray[Any], mapping: Mapping) -> NDArray[np.int64]:
     if not unit and numbers.dtype == np.int64 and ((numbers >= _UNIT_STARTS[1]) & (numbers < _UNIT_STARTS[2])).all():
         return numbers
     with np.errstate(all="ignore"):
-        if unit:
+        if unit == "ymd":
+            times = _from_digits(numbers)
+        elif unit:
             times = (numbers - float(_EXCEL_1970 if unit == "excel" else 0)) * _MILLISECONDS[unit]
         else:
             times = numbers * _UNITS[_UNIT_STARTS.searchsorted(numbers, "right")]
@@ -115,17 +109,37 @@ def _from_numbers(numbers: NDArray[Any], mapping: Mapping) -> NDArray[np.int64]:
     return np.where((numbers == NO_TIME) | np.isnan(numbers), NO_TIME, whole)
 
 
+def _from_digits(numbers: NDArray[Any]) -> NDArray[np.float64]:
+    """20240314, 202403140930 or 20240314093000, and NaN for any other number."""
+    digits = pc.ascii_rpad(to_arrow(numbers.astype(np.int64)).cast(pa.string()), 14, "0")
+    times = to_numpy(pc.strptime(digits, "%Y%m%d%H%M%S", "ms", error_is_null=True).view(pa.int64()), BAD_TIME)
+    return np.where((numbers >= 10**7) & (times != BAD_TIME), times, np.nan)
+
+
+def _from_any_spelling(texts: pa.LargeStringArray, mapping: Mapping) -> NDArray[np.int64]:
+    times = _from_texts(texts, mapping)
+    if (unread := times == BAD_TIME).any():
+        texts = texts.filter(to_arrow(unread))
+        for pattern, replacement in _RESPELLINGS.items():
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+        times[unread] = _from_texts(texts, mapping)
+    return times
+
+
 def _from_texts(texts: pa.LargeStringArray, mapping: Mapping) -> NDArray[np.int64]:
     numeric = to_numpy(pc.match_substring_regex(texts, _NUMBER))
     times = np.empty(len(texts), np.int64)
     times[numeric] = times_of(texts.filter(to_arrow(numeric)).cast(pa.float64()), mapping)
     if not numeric.all():
-        dates = (_DATES[mapping.date_order] if mapping.date_order else []) + _DATES[None]
-        formats = [date + clock for date in dates for clock in _CLOCKS]
+        formats = {
+            "formats": [date + clock for date in _DATES[mapping.date_order] + _NAMED for clock in _CLOCKS],
+            "year_first": [date + clock for date in _YEAR_FIRST for clock in _TWELVE_HOURS],
+            "twelve_hours": list(map(str.strip, _TWELVE_HOURS)),
+        }
         written = pa.table({"text": texts.filter(to_arrow(~numeric))})
         with sql.plain_errors(), _database().cursor() as cursor:
             cursor.register("texts", written.__arrow_c_stream__())
-            parsed = cursor.sql(_PARSE, params={"formats": formats}).to_arrow_table().column(0).combine_chunks()
+            parsed = cursor.sql(_PARSE, params=formats).to_arrow_table().column(0).combine_chunks()
         found = to_numpy(parsed, BAD_TIME)
         times[~numeric] = np.where(np.abs(found) < _YEAR_10000, found, BAD_TIME)
     return times
