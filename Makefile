@@ -9,6 +9,7 @@ export PATH := $(BIN):$(PATH)
 
 require = @for program in $(1); do sh scripts/require.sh $$program "$(BIN)" || exit; done
 
+.DELETE_ON_ERROR:
 .PHONY: demo test test-servers test-faults test-distributed check-deploy lint bench install constraints
 
 demo: install  ## The whole product on this machine. For example: make demo ARGS="--port 8080"
@@ -45,6 +46,11 @@ bench: install $(SERVERS)  ## Every benchmark, one after the other
 	@for script in $$(grep -l __main__ benchmarks/*.py); do echo "== $$script"; "$(BIN)/python" $$script || exit; done
 
 install: $(VENV)/.installed
+
+deploy/.env:  ## New passwords for Compose, unless the file exists
+	@umask 077; $(PYTHON) -c 'import secrets, sys; print(*(f"STACK_{n}={secrets.token_hex(16)}" for n in sys.argv[1:]), sep="\n")' \
+		API_KEY WRITE_KEY REDIS_PASSWORD GRAFANA_PASSWORD >$@
+	@echo "The passwords are in $@."
 
 constraints: $(VENV)/bin/uv  ## Pin anew after a change of dependencies. To upgrade: ARGS=--upgrade
 	"$(BIN)/uv" pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \

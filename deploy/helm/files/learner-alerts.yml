@@ -1,0 +1,1 @@
+../../../services/learner/alerts.yml
