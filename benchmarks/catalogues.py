@@ -1,6 +1,7 @@
 """Large learnt models for the benchmarks. Each is learnt once from a simulated log, and kept in a temporary folder."""
 
 import hashlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from w2v_stream.learning.model import Model
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.storage.blocks import VERSION
 
-EVENTS_PER_ITEM = 20
+EVENTS_PER_ITEM = int(os.environ.get("EVENTS_PER_ITEM", 20))  # ten million items fit in 24 GiB at 4
 _BATCH = 1_000_000
 
 
@@ -24,14 +25,16 @@ def learnt(items: int) -> Path:
 
     Its events came from `Marketplace(listings=items)`.
     """
-    folder = Path(tempfile.gettempdir(), "w2v-stream-benchmarks", f"{items}-{_format()}")
+    folder = Path(tempfile.gettempdir(), "w2v-stream-benchmarks", f"{items}-{EVENTS_PER_ITEM}-{_format()}")
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "snapshot.w2v").exists():
             market, model = Marketplace(listings=items), Item2Vec(max_items=2 * items)
             for done in range(0, EVENTS_PER_ITEM * items, _BATCH):
                 model.learn(market.events(min(_BATCH, EVENTS_PER_ITEM * items - done)))
-            model.update_items(market.listings.select(["item_id", "market", "price"])).save(folder)
+            model.update_items(market.listings.select(["item_id", "market", "price"]))
+            del market
+            model.save(folder)
     return folder
 
 

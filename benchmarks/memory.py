@@ -121,8 +121,15 @@ def replica(items, url):
     indexing = timed(live.wait_for_index)[0]
     applying = [timed(partial(live.apply, delta, lock))[0] for _, delta in store.deltas(head, store.head())]
     live.wait_for_index()
+    size, asked = resident() - empty, [f"L{n}" for n in range(0, items, items // 1000) if f"L{n}" in live]
+    asking, answers = timed(lambda: [live.similar(item) for item in asked])
+    floors = [live.similar(item, exact=True)[-1][1] - 1e-5 for item in asked[:100]]
+    found = [score >= floor for answer, floor in zip(answers, floors, strict=False) for _, score in answer]
     return {
-        "Replica, bytes an item": (resident() - empty) / items,
+        "Replica, bytes an item": size / items,
+        "similar, µs": 1e6 * asking / len(asked),
+        "Its recall@10, %": 100 * sum(found) / len(found),
+        "recommend, µs": 1e6 * timed(lambda: [live.recommend([item]) for item in asked])[0] / len(asked),
         "Loading a base, s": loading,
         "Building its index, s": indexing,
         "Applying a delta, median ms": 1000 * median(applying),
