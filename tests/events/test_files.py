@@ -90,6 +90,11 @@ def test_columns_go_by_number_too(log, content):
     assert plain(log(content, session=1, item=2, time=3).batches()) == EVENTS
 
 
+@pytest.mark.parametrize(("column", "mapping"), [("signup_date", {"time": ""}), ("dwell_time", {}), ("lat", {})])
+def test_a_log_needs_no_time(log, column, mapping):
+    assert plain(log(f"session,item,{column}\ns,1,2\n", **mapping).batches()) == [("s", "1", None)]
+
+
 def test_other_encodings_are_read_when_named(log):
     assert plain(log(CSV.encode("utf-16"), encoding="utf-16").batches()) == EVENTS
 
@@ -154,6 +159,9 @@ def test_several_files_are_one_log(tmp_path):
         ("a.csv", "Title\nsession;thing\n1;2\n", "'session', 'thing'.*--item"),
         ("a.csv", BODY, "no header.*--item"),
         ("a.csv", "user,item,date\n1,2,12/1/2010\n", "--date-order"),
+        ("a.csv", "user,item,ts\n1,2,1.43322E+12\n", "time 1.43322E.12 was rounded"),
+        ("a.csv", "user,item,updates,seenAt\n1,2,3,4\n", "may be in 'seenAt': name it with --time"),
+        ("a.jsonl", '{"user": 1, "item": 2, "meta": {"sent_time": 3}}', "may be in 'meta.sent_time'"),
         ("a.csv", "user,item,date\n1,2,45365\n", "--time-unit excel"),
         ("a.parquet", parquet([{"user": 1, "item": 2, "ts": {"seconds": 3}}]), "--time ts.seconds"),
         ("a.zip", zipped(CSV).replace(b"\x14\0\0\0", b"\x14\0\1\0"), "password"),

@@ -63,6 +63,7 @@ def rows_of_columns(text: TextIO, places_of: Places, max_columns: int, numbered:
         rows = _parse_regular(block, line, layout) or _parse_by_line(block, line, layout)
         rows.fields = {role: layout.names[place] for role, place in layout.places.items()}
         rows.columns = {role: pc.ascii_trim_whitespace(column) for role, column in rows.columns.items()}
+        _refuse_rounded_times(rows)
         _restore_integers(rows, floats)
         yield rows if numbered else _without_headers(rows)
 
@@ -166,10 +167,18 @@ def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str] 
             at = stop
 
 
+def _refuse_rounded_times(rows: Rows) -> None:
+    """A spreadsheet saves 1433220899221 as it shows it: 1.43322E+12."""
+    times = rows.columns["time"][:10].to_pylist() if "time" in rows.columns else []
+    if times and all(re.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d", time) for time in times):
+        raise InputError(f"the time {times[0]} was rounded as a number: export {rows.fields['time']!r} as text")
+
+
 def _restore_integers(rows: Rows, floats: dict[str, bool]) -> None:
     """pandas writes integers with gaps as 42.0. `floats` keeps what each id column's first points showed it to be."""
     for role in _ID_ROLES:
-        if role not in rows.columns or not re.search(b"[.,]", buffers_of(ids := rows.columns[role])[1].data):
+        data = bytes(buffers_of(ids := rows.columns[role])[1]) if role in rows.columns else b""
+        if b"." not in data and b"," not in data:
             continue
         if len(rounded := ids.filter(pc.match_substring_regex(ids, _ROUNDED))):
             raise InputError(

@@ -116,19 +116,15 @@ def _spread(outer: _Flat, mapping: Mapping, depth: int) -> _Flat:
         inner = _flatten(members, mapping, depth + 1)
     owners = owners[inner.origins]
     for role, values in outer.values.items():
-        inherited = np.fromiter(map(_cut, values), object, len(values))[owners].tolist()
+        # What is too long stays too long, but costs little when every member repeats it.
+        cut = (str(v)[: MAX_ID_BYTES + 1] if type(v) is str or (type(v) is int and abs(v) >> 64) else v for v in values)
+        inherited = np.fromiter(cut, object, len(values))[owners].tolist()
         own = inner.values.get(role)
         inner.values[role] = [b if a is None else a for a, b in zip(own, inherited, strict=True)] if own else inherited
     lists = np.where(closed[owners], owners, -1)
     if inner.lists is not None:
         lists = np.where(inner.lists < 0, lists, inner.lists + len(items))
     return _Flat(inner.values, owners, outer.fields | inner.fields, lists, inner.example)
-
-
-def _cut(value: object) -> object:
-    """What is too long stays too long, but costs little when every member repeats it."""
-    is_long = isinstance(value, str) or (type(value) is int and value.bit_length() > 64)
-    return str(value)[: MAX_ID_BYTES + 1] if is_long else value
 
 
 def _joined(lists: Sequence[Sequence[Any]]) -> tuple[list[Any], NDArray[np.int64]]:

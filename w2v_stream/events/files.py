@@ -191,6 +191,8 @@ class EventFiles:
         if not reading.events or (reading.reasons and reading.roles["ignored"] == reading.events):
             why = [f"no usable event in {', '.join(map(str, self._paths))}", *reading.skips()[:1]]
             raise InputError("; ".join(why + [f"the fields are {listed(names)}"] * bool(names)))
+        if "time" not in reading.fields:
+            self._mapping.check_untimed(names)
         for warning in [*reading.skips(), *self._idle_settings()]:
             log.warning("%s", warning)
         return reading

@@ -17,7 +17,8 @@ _NAMES = {
     "invoiceno invoiceid invoice",
     "user": "userid visitorid customerid clientid memberid uid user visitor customer anonymousid userpseudoid",
     "time": "ts timestamp eventtimestamp eventtime eventts clicktimestamp datetime timestampms unixtime occurredat "
-    "createdat eventdate invoicedate orderdate date time",
+    "createdat eventdatetime unixtimestamp timestamputc clicktime viewtime actiontime clickedat viewedat "
+    "eventdate invoicedate orderdate date time",
     "clock": "timeofday timeframe time",
     "event": "event eventtype eventname actiontype action type",
     "query": "query searchquery searchterm querytext searchtext searchkeyword searchstring",
@@ -25,6 +26,8 @@ _NAMES = {
     "nested": "events items itemids products productids batch",
 }
 _RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in _NAMES.items()}
+
+_LIKE_A_TIME = re.compile(r"(?:^|[^A-Za-z]|(?<=[a-z])(?=[A-Z]))(?i:date|time|datetime|t(ime)?stamp|ts|at$)(?![a-z])")
 
 # What trackers and databases write for a visitor whom they do not know. As an item or an attribute, these are values.
 _WORDS_FOR_NOBODY = ("none", "nil", "undefined", "unknown", "anonymous", "guest")
@@ -132,7 +135,16 @@ class Mapping(BaseModel):
             raise InputError(f"no item column among {listed(names)}: name it with --item")
         if "session" not in found and "user" not in found and found["item"][0] not in lists:
             raise InputError(f"no session or user column among {listed(names)}: name one with --session or --user")
+        if "time" not in found and found["item"][0] not in lists:
+            self.check_untimed(names)
         return found
+
+    def check_untimed(self, names: Collection[str]) -> None:
+        """Raises InputError if a field that is not read may hold the time, without which rows stay in their order."""
+        read = {path[0] for paths in self.candidates(names).values() for path in paths}
+        likely = [name for name in names if _LIKE_A_TIME.search(name) and name not in read]
+        if likely and self.time is None:
+            raise InputError(f'the time may be in {listed(likely)}: name it with --time, or give --time "" for none')
 
 
 def listed(names: Collection[str]) -> str:
