@@ -20,7 +20,9 @@ class RecentLoss:
 
     def run(self, job: Callable[[], tuple[float, int]]) -> None:
         """Run a training job, which returns its summed loss and the number of measurements in that."""
-        loss, count = job()
+        self.add(*job())
+
+    def add(self, loss: float, count: int) -> None:
         keep = math.exp(-count / _MEMORY)
         with self._lock:
             self._sum, self._count = self._sum * keep + loss, self._count * keep + count

@@ -115,10 +115,15 @@ class Model:
         """A snapshot that may share arrays with the model, and so is good only until that learns again."""
         return self._preset.view()
 
-    def series(self) -> Series:
-        """Begin a series of deltas, which ends any other. Only the recommender has them."""
+    @property
+    def recommender(self) -> Recommender:
+        """Its parts, for what only that preset can do."""
         assert isinstance(self._preset, Recommender)
-        return Series(self._preset)
+        return self._preset
+
+    def series(self) -> Series:
+        """Begin a series of deltas, which ends any other."""
+        return Series(self.recommender)
 
     def stats(self) -> Stats:
         preset = self._preset

@@ -64,7 +64,11 @@ class Preset(ABC):
         is_late = changes.only_hides() & self.items.is_removed(keys)
         self.items.update(replace(changes, removed=changes.removed | is_late))
         self.journal.note_listed(keys, self.vocabulary.table.find(keys))
-        if len(rows := self.vocabulary.remove(keys[self.items.is_removed(keys)])):
+        self.remove(keys[self.items.is_removed(keys)])
+
+    def remove(self, keys: Keys) -> None:
+        """Free the rows of those that have one."""
+        if len(rows := self.vocabulary.remove(keys)):
             self._drop(rows)
 
     def flush(self) -> None:  # noqa: B027

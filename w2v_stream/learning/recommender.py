@@ -34,8 +34,9 @@ class Recommender(Preset):
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
+        self.learns_vectors = self.learns_ranking = True  # on Ray, the learners do one and the keeper the other
         self._planner = Planner(settings.conversion_weight, settings.global_context)
-        self._embedding = SkipGram(settings)
+        self.embedding = SkipGram(settings)
         self._transitions = Transitions(settings.ordered)
         self._predictions = Predictions(settings.predict_every, settings.seed)
         self._cold = ColdStart(settings, self.grouping)
@@ -49,15 +50,15 @@ class Recommender(Preset):
     def update_items(self, changes: Changes) -> None:
         super().update_items(changes)
         is_described = self.items.is_listed(fingerprints(changes.ids)) & ~changes.only_hides()
-        rows = self._enlist(changes.ids.filter(to_arrow(is_described)))
+        rows = self.enlist(changes.ids.filter(to_arrow(is_described)))
         self.vocabulary.give(rows := rows[rows >= 0], self.events)
         if len(unseen := rows[self.vocabulary.counts["total"][rows] == 0]):
-            self._cold.place(self._embedding, self.vocabulary, self.items, np.unique(unseen).astype(np.int64))
+            self._cold.place(self.embedding, self.vocabulary, self.items, np.unique(unseen).astype(np.int64))
 
     def start_from(self, vectors: Floats) -> None:
         """They count as well learnt, and so move at the lowest rate."""
         units, squares = unit_rows(vectors)["lanes"][:, : self.settings.dim], np.full(len(vectors), MOST_SQUARES)
-        self._embedding.restore(self._embedding.arrays() | {"vectors": units, "squares": squares})
+        self.embedding.restore(self.embedding.arrays() | {"vectors": units, "squares": squares})
         self._transitions.grow(len(vectors))
 
     def snapshot(self) -> Snapshot:
@@ -69,7 +70,7 @@ class Recommender(Preset):
     def signals(self) -> Signals:
         """The live arrays, with their spare rows."""
         vocabulary = self.vocabulary
-        vectors, links = as_rows(self._embedding.matrix), self._transitions.links
+        vectors, links = as_rows(self.embedding.matrix), self._transitions.links
         return Signals(vectors, vocabulary.served, vocabulary.counts, *links, vocabulary.trending, self.events)
 
     def weights(self) -> Floats:
@@ -77,19 +78,19 @@ class Recommender(Preset):
         return weights
 
     def stats(self) -> dict[str, Any]:
-        counts = {"noise_rebuilds": self._embedding.noise.rebuilds, "predictions": self._predictions.made}
+        counts = {"noise_rebuilds": self.embedding.noise.rebuilds, "predictions": self._predictions.made}
         counts["excess_events"] = self.sessions.repeats.excess
         return counts | self._predictions.quality(self.vocabulary.served)
 
     def _add_stretch(self, batch: Batch, start: int, stop: int) -> int:
         """While the crew still trains on the stretch before, this thread looks the next one up and predicts from it."""
-        now, vocabulary, noise = self.events, self.vocabulary, self._embedding.noise
+        now, vocabulary, noise = self.events, self.vocabulary, self.embedding.noise
         if now >= noise.due:
             self._rebuild()
         visits, rows = self._look_up(batch, start, min(stop, start + noise.due - now))
         if not len(rows):
             return 0
-        sampled = self._predictions.sample(len(rows), now)
+        sampled = self._predictions.sample(len(rows) * self.learns_ranking, now)
         contexts = self.sessions.advance(visits, rows, sampled, vocabulary.born, now)
         is_target, linked = visits.roles[sampled] <= Role.CONVERSION, is_linked(visits.roles)
         self._predictions.make(self.signals(), contexts.histories[is_target], rows[sampled[is_target]])
@@ -97,7 +98,8 @@ class Recommender(Preset):
         pairs = (rows, contexts.windows) if linked.all() else (rows[linked], contexts.windows[linked])
 
         self._grow(rows)
-        self._crew.start([partial(self._transitions.count, *pairs), *self._jobs(lessons)])
+        counting, training = [partial(self._transitions.count, *pairs)], self._jobs(lessons)
+        self._crew.start([*counting * self.learns_ranking, *training * self.learns_vectors])
         vocabulary.count(rows, visits.roles, now)
         self.journal.note_events(rows, visits.roles, contexts.windows)
         return len(rows)
@@ -110,17 +112,17 @@ class Recommender(Preset):
             markets = codes(self.items.attributes(self.vocabulary.table.keys, [market]), market, self.grouping.buckets)
             if self._cold.take_turn(self.events, len(markets)):
                 self._crew.finish()
-                self._cold.place(self._embedding, self.vocabulary, self.items, np.arange(len(markets)))
-        self._embedding.noise.rebuild(self.vocabulary.log_counts(self.events), self.events, markets)
+                self._cold.place(self.embedding, self.vocabulary, self.items, np.arange(len(markets)))
+        self.embedding.noise.rebuild(self.vocabulary.log_counts(self.events), self.events, markets)
 
     def _learn_types(self, tokens: Tokens) -> None:
-        rows = self._enlist(tokens.events.items, tokens.kinds)
+        rows = self.enlist(tokens.events.items, tokens.kinds)
         kept = rows >= 0
         self.vocabulary.count_tokens(rows[kept], self.events)
         lessons = self._types.lessons(tokens.events[kept], rows[kept], self.vocabulary.table.find(tokens.items[kept]))
         self._crew.run(self._jobs(lessons))
 
-    def _enlist(self, ids: pa.LargeStringArray, kinds: Tags | None = None) -> Ints:
+    def enlist(self, ids: pa.LargeStringArray, kinds: Tags | None = None) -> Ints:
         """Rows with vectors for ids that come without an event; -1 for any that the later ones pushed out again."""
         done = 0
         while done < len(ids):
@@ -131,32 +133,29 @@ class Recommender(Preset):
 
     def _grow(self, rows: Ints) -> None:
         self._crew.finish()
-        self._embedding.grow(rows, self.vocabulary.table.keys)
+        self.embedding.grow(rows, self.vocabulary.table.keys)
         self._transitions.grow(self.vocabulary.table.extent)
 
     def _jobs(self, lessons: Lessons) -> list[Callable[[], None]]:
-        return [partial(self.loss.run, job) for job in self._embedding.jobs(lessons)]
+        return [partial(self.loss.run, job) for job in self.embedding.jobs(lessons)]
 
     def _forget(self, rows: Ints) -> None:
-        self._embedding.forget(rows)
-        self._transitions.forget(rows)
+        self.embedding.forget(rows)
+        if self.learns_ranking:
+            self._transitions.forget(rows)
         self.journal.note_freed(rows)
         self._types.forget(rows[self.vocabulary.kinds[rows] >= Kind.ITEM_TYPE])
-        self._embedding.noise.due = self.events
+        self.embedding.noise.due = self.events
 
     def _snapshot(self, cut: Callable[[Any, int], Any]) -> Snapshot:
         live, extent = self.signals(), self.vocabulary.table.extent
-        vectors, served, counts = (cut(array, extent) for array in (self._embedding.matrix, live.served, live.counts))
+        vectors, served, counts = (cut(array, extent) for array in (self.embedding.matrix, live.served, live.counts))
         check_finite(vectors)
         signals = Signals(as_rows(vectors), served, counts, *self._transitions.packed(), live.trending, live.now)
         return Snapshot(self.describe(), self.settings.dim, signals, self.weights())
 
     def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {
-            "planner": self._planner,
-            "embedding": self._embedding,
-            "transitions": self._transitions,
-            "predictions": self._predictions,
-            "cold": self._cold,
-            "types": self._types,
-        }
+        parts = super()._parts() | {"planner": self._planner, "embedding": self.embedding, "cold": self._cold}
+        if self.learns_ranking:
+            parts |= {"transitions": self._transitions, "predictions": self._predictions, "types": self._types}
+        return parts

@@ -183,7 +183,7 @@ class SkipGram:
         """Make room for all that `keys` has rows for, and start the vectors that `rows` lack."""
         self._extent = len(keys)
         self.matrix, self._squares = with_room(self.matrix, len(keys)), with_room(self._squares, len(keys))
-        _initialise(self._vectors(), rows, keys, self._settings.dim, self._settings.seed, self._trust)
+        _initialise(self.vectors(), rows, keys, self._settings.dim, self._settings.seed, self._trust)
 
     def is_taught(self) -> Mask:
         """For each row, whether a lesson has moved it."""
@@ -223,7 +223,7 @@ class SkipGram:
         self._lessons, self._trust = int(arrays["lessons"][0]), float(arrays["trust"][0])
         self.noise.restore(under("noise", arrays))
 
-    def _vectors(self) -> Vectors:
+    def vectors(self) -> Vectors:
         return Vectors(as_rows(self.matrix), self._squares)
 
     def _train(self, lessons: Lessons, first: int, table: Records, markets: Markets) -> tuple[float, int]:
@@ -233,4 +233,4 @@ class SkipGram:
         local = local_draws(
             markets, lessons.rows, settings.market_negatives * bool(len(markets.members)), settings.seed, first
         )
-        return train(self._vectors(), lessons, noise, local, negatives, f32(settings.learning_rate))
+        return train(self.vectors(), lessons, noise, local, negatives, f32(settings.learning_rate))
