@@ -33,13 +33,21 @@ class Page(HTMLParser):
         self.texts.append(data.strip())
 
 
-def test_the_table_has_a_row_for_each_recommender_and_says_how_gensim_is_refit(file, capsys):
+def test_the_table_has_a_row_for_each_recommender_and_says_which_are_refit(file, capsys):
     main(["evaluate", file, *QUICK, "--k", "10"])
     output = capsys.readouterr().out
     assert re.search(r"Recall@10 +MRR@10 +NDCG@10 +Coverage", output)
-    rows = re.findall(r"^(\w[a-z ]+?)(?: +0\.\d{3} ±0\.\d{3}){4}", output, re.MULTILINE)
-    assert rows == ["full recommender", "vectors alone", "trending", "sequential rules", "gensim"]
-    assert "gensim is refit about every 1,500 events" in output
+    rows = re.findall(r"^(\w[a-zA-Z ]+?)(?: +0\.\d{3} ±0\.\d{3}){4}", output, re.MULTILINE)
+    assert rows == [
+        "full recommender",
+        "vectors alone",
+        "trending",
+        "sequential rules",
+        "PPMI with SVD",
+        "GloVe",
+        "gensim",
+    ]
+    assert "Refit about every 1,500 events: PPMI with SVD, GloVe, gensim." in output
 
 
 def test_the_report_stands_alone_and_shows_the_printed_figures(file, tmp_path, capsys, monkeypatch):

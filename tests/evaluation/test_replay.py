@@ -8,6 +8,7 @@ from w2v_stream.errors import InputError
 from w2v_stream.evaluation.counting import SequentialRules, Trending
 from w2v_stream.evaluation.plan import HORIZON, plan_replay
 from w2v_stream.evaluation.product import FullRecommender, VectorsAlone
+from w2v_stream.evaluation.refits import counted
 from w2v_stream.evaluation.replay import replay
 from w2v_stream.evaluation.settings import ReplaySettings
 from w2v_stream.evaluation.summary import evaluate
@@ -20,7 +21,7 @@ MINUTE = 60_000
 
 def everyone(log):
     full, trending = FullRecommender(log, ModelSettings()), Trending(log)
-    return [full, VectorsAlone(full), trending, SequentialRules(log, trending), Gensim(log, 16)]
+    return [full, VectorsAlone(full), trending, SequentialRules(log, trending), *counted(log, 16, 0), Gensim(log, 16)]
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)
@@ -94,7 +95,14 @@ def test_an_item_never_seen_is_a_miss(log_of):
 def test_everyone_who_reads_the_session_beats_trending_on_the_marketplace(log_of, stays):
     summary = evaluate(log_of(stays), ModelSettings(), QUICK)
     trending = summary.scores.pop("trending").recall
-    assert list(summary.scores) == ["full recommender", "vectors alone", "sequential rules", "gensim"]
+    assert list(summary.scores) == [
+        "full recommender",
+        "vectors alone",
+        "sequential rules",
+        "PPMI with SVD",
+        "GloVe",
+        "gensim",
+    ]
     assert all(scores.recall.low > trending.high for scores in summary.scores.values())
     assert summary.loss[-1][1] < summary.loss[0][1]
     assert sum(group.cases for group in summary.over_time) == summary.cases

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
+from w2v_stream.cli.compare import compare_on_text
 from w2v_stream.cli.options import Columns, Config, Json, ModelFlags, given, read_events
 from w2v_stream.cli.output import print_json, print_table, printable, progress_bars
+from w2v_stream.cli.score import QuestionFlags, with_files
 from w2v_stream.errors import InputError
 from w2v_stream.evaluation.settings import ReplaySettings
 from w2v_stream.runtime.settings import load_settings
@@ -31,10 +33,13 @@ def evaluate(
     as_json: Json = False,
     config: Config = None,
     replay: Annotated[ReplaySettings | None, Parameter(name="*", group="Replay")] = None,
+    questions: QuestionFlags = None,
     columns: Columns = None,
     model: ModelFlags = None,
 ) -> None:
     """Replay event files, and compare the recommender with baselines.
+
+    With --analogies or --similarities the files are text, on which skip-gram, CBOW, SVD and GloVe are compared.
 
     Args:
         files: CSV, JSON Lines or Parquet files, replayed as one log in time order.
@@ -44,11 +49,21 @@ def evaluate(
         tune: Search for better model settings instead, and print them as a config.
         tune_seconds: How long the search may go on.
     """
+    settings = load_settings(config, columns=given(columns), model=given(model))
+    if given(questions):
+        if items or report or tune or given(replay):
+            raise InputError("--items, --report, --tune and the replay's flags are for events, not for text")
+        compare_on_text(files, settings, with_files(questions), as_json)
+        return
+
     from w2v_stream.evaluation import summary, tuning
     from w2v_stream.evaluation.log import Log
     from w2v_stream.events.change_files import read_changes
+    from w2v_stream.events.formats import is_text
 
-    settings, replay = load_settings(config, columns=given(columns), model=given(model)), replay or ReplaySettings()
+    replay = replay or ReplaySettings()
+    if all(is_text(file, settings.columns) for file in files):
+        raise InputError(f"{files[0]} is text: name the questions to ask with --analogies or --similarities")
     if report and tune:
         raise InputError("--report and --tune do not go together: tune first, then evaluate with --config")
     # The ending keeps `--report a.csv b.csv` from writing over a log.

@@ -12,6 +12,7 @@ from w2v_stream.evaluation.log import Log
 from w2v_stream.evaluation.metrics import Estimate, case_scores, coverage, mean
 from w2v_stream.evaluation.plan import FEWEST_SESSIONS, HORIZON, Plan, plan_replay
 from w2v_stream.evaluation.product import FullRecommender, VectorsAlone
+from w2v_stream.evaluation.refits import REFITS, Refitted, counted
 from w2v_stream.evaluation.replay import Progress, Recommender, replay
 from w2v_stream.evaluation.settings import ReplaySettings
 from w2v_stream.events.batch import NO_TIME, Role
@@ -75,12 +76,13 @@ def evaluate(
     plan = plan_replay(log, settings)
     full, trending = FullRecommender(log, model), Trending(log)
     recommenders: list[Recommender] = [full, VectorsAlone(full), trending, SequentialRules(log, trending)]
-    notes = []
+    recommenders += counted(log, model.dim, model.seed)
     if gensim and importlib.util.find_spec("gensim"):
         from w2v_stream.evaluation.word2vec import Gensim
 
-        recommenders.append(baseline := Gensim(log, model.dim))
-        notes.append(baseline.note)
+        recommenders.append(Gensim(log, model.dim))
+    refitted = ", ".join(recommender.name for recommender in recommenders if isinstance(recommender, Refitted))
+    notes = [f"Refit about every {len(log) // REFITS:,} events: {refitted}. The others learn at every stop."]
     ranks = None if log.catalogue is None else ConversionRanks(log, plan, full, log.catalogue, model.market)
     lists = replay(log, plan, recommenders, progress, ranks.at_stop if ranks else None)
     rank_groups = _rank_groups(log, ranks) if ranks else []

@@ -1,4 +1,4 @@
-"""Recommending from item vectors alone, the same way for the model's and for gensim's."""
+"""Recommending from item vectors alone, the same way whatever made them."""
 
 from collections.abc import Sequence
 

@@ -1,9 +1,5 @@
 """Word vectors against people's judgements: analogy questions, and ratings of how alike two words are."""
 
-import csv
-import math
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.text import blocks_of, open_text, opened, utf8_of
+from w2v_stream.evaluation.questions import analogies_in, rated_pairs_in
+from w2v_stream.evaluation.settings import AMONG, Questions
 from w2v_stream.native.arrays import Floats, Longs
 from w2v_stream.native.jit import kernel
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.storage.exchange.vectors import Vectors
 
-AMONG = 300_000  # as in gensim
 _CELLS = 1 << 20  # cosines held at a time
 
 
@@ -39,24 +35,33 @@ class Similarities:
     skipped: int  # pairs with an unknown word
 
 
+@dataclass(frozen=True)
+class Answers:
+    """By the names of the files."""
+
+    analogies: dict[str, Analogies]
+    similarities: dict[str, Similarities]
+
+
+def answer(vectors: Vectors, questions: Questions) -> Answers:
+    how = questions.model_dump(include={"among", "case_sensitive"})
+    return Answers(
+        {str(path): evaluate_analogies(vectors, path, **how) for path in questions.analogies},
+        {str(path): evaluate_similarities(vectors, path, **how) for path in questions.similarities},
+    )
+
+
 def evaluate_analogies(
     model: Snapshot | Vectors, path: str | PathLike[str], *, among: int = AMONG, case_sensitive: bool = False
 ) -> Analogies:
     """Answer lines such as "man king woman queen" from the `among` most frequent words. ": name" starts a section."""
-    words, questions, names, section = _Words(model, among, case_sensitive), [], [], ""
-    for number, line in _lines(Path(path)):
-        if line.startswith(":") and (line[1:2].isspace() or len(line.split()) != 4):
-            section = line[1:].strip()
-        elif len(line.split()) == 4:
-            questions.append([words.row(word) for word in line.split()])
-            names.append(section)
-        else:
-            raise InputError(f"{path}: line {number}: expected four words or ': section', not {line[:80]!r}")
-    rows = np.array(questions, np.int64).reshape(-1, 4)
+    words, questions = _Words(model, among, case_sensitive), list(analogies_in(Path(path)))
+    names = [section for section, _ in questions]
+    rows = np.array([list(map(words.row, question)) for _, question in questions], np.int64).reshape(-1, 4)
     known = (rows >= 0).all(axis=1)
     if not known.any():
         raise InputError(f"{path}: none of its {len(rows):,} questions has four words that the model knows")
-    right = _answers(words, rows[known]) == rows[known, 3]
+    right = _best_words(words, rows[known]) == rows[known, 3]
     sections = dict.fromkeys(names, (0, 0))
     for at, is_right in zip(np.flatnonzero(known).tolist(), right.tolist(), strict=True):
         correct, asked = sections[names[at]]
@@ -68,7 +73,7 @@ def evaluate_similarities(
     model: Snapshot | Vectors, path: str | PathLike[str], *, among: int = AMONG, case_sensitive: bool = False
 ) -> Similarities:
     """Correlate cosines with the ratings in lines such as "tiger cat 7.35", for the `among` most frequent words."""
-    words, pairs = _Words(model, among, case_sensitive), list(_rated_pairs(Path(path)))
+    words, pairs = _Words(model, among, case_sensitive), list(rated_pairs_in(Path(path)))
     rows = np.array([(words.row(a), words.row(b)) for a, b, _ in pairs], np.int64).reshape(-1, 2)
     known = (rows >= 0).all(axis=1)
     ratings = np.array([rating for *_, rating in pairs])[known]
@@ -99,7 +104,7 @@ class _Words:
         return picked / np.maximum(np.linalg.norm(picked, axis=1, keepdims=True), np.float32(1e-30))  # type: ignore[no-any-return]
 
 
-def _answers(words: _Words, questions: Longs) -> Longs:
+def _best_words(words: _Words, questions: Longs) -> Longs:
     """Questions share their words, so each word meets the vocabulary once, and a question only adds up cosines."""
     asked, places = np.unique(questions[:, :3], return_inverse=True)
     units, step, size = words.units(asked), max(64, _CELLS // len(asked)), len(words.stand_ins)
@@ -127,37 +132,3 @@ def _ranks(values: NDArray[np.floating]) -> NDArray[np.float64]:
     """Equal values share the mean of their ranks."""
     ordered = np.sort(values)
     return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
-
-
-def _rated_pairs(path: Path) -> Iterator[tuple[str, str, float]]:
-    """The ratings are the first column of numbers after the two words, as in the original SimLex file."""
-    lines, column, headed = list(_lines(path)), None, False
-    separator = next((mark for mark in "\t;," if 2 * sum(mark in line for _, line in lines) > len(lines)), " ")
-    for number, line in lines:
-        row = next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True))
-        fields = [field.strip() for field in row]
-        numbers = [at for at in range(2, len(fields)) if math.isfinite(_number(fields[at]))]
-        column = column or min(numbers, default=None)
-        if column and column in numbers:
-            yield fields[0], fields[1], _number(fields[column])
-        elif column is None and not headed:  # titles, down to the columns' heading
-            headed = any(fields[2:]) and separator != " "
-        elif any(fields):
-            raise InputError(f"{path}: line {number}: expected two words and a rating, not {line[:80]!r}")
-    if column is None:
-        raise InputError(f"{path}: no line has two words and then a rating")
-
-
-def _number(text: str) -> float:
-    with suppress(ValueError):
-        return float(text.replace(",", "."))
-    return math.nan
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line with its number, but for blank ones and comments."""
-    with opened(path) as raw:
-        for first, block in blocks_of(open_text(raw, path, "utf-8-sig")):
-            utf8_of(block, first)
-            lines = enumerate(map(str.strip, block.split("\n")), first)
-            yield from ((number, line) for number, line in lines if line and not line.startswith("#"))
