@@ -155,7 +155,8 @@ class Recommender(Preset):
         return Snapshot(self.describe(), self.settings.dim, signals, self.weights())
 
     def _parts(self) -> dict[str, Part]:
-        parts = super()._parts() | {"planner": self._planner, "embedding": self.embedding, "cold": self._cold}
+        parts = super()._parts()
+        parts |= {"planner": self._planner, "embedding": self.embedding, "cold": self._cold}
         if self.learns_ranking:
             parts |= {"transitions": self._transitions, "predictions": self._predictions, "types": self._types}
         return parts
