@@ -84,6 +84,11 @@ class Model:
             self._preset.users.update(changes)
             self._preset.updates += 1
 
+    def take_catalogues(self, later: "Model") -> None:
+        """List, hide and remove what a later state of this model does. No series of deltas may have begun."""
+        self._preset.take_catalogues(later._preset)
+        self._preset.updates += 1
+
     def flush(self) -> None:
         """End the corpus: word2vec now runs its epochs."""
         self._preset.flush()
@@ -138,6 +143,10 @@ class Model:
             loss=preset.loss.mean(),
             **preset.stats(),
         )
+
+    def latest_time(self) -> int | None:
+        """Of the events that were learnt, in epoch milliseconds, if any had one."""
+        return self._preset.sessions.latest_time()
 
     def counts(self) -> dict[str, int]:
         """How many events of each item were learnt, undecayed."""

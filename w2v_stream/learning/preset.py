@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from w2v_stream.attributes import table_of
 from w2v_stream.errors import StorageError
 from w2v_stream.events.batch import Batch, Role
 from w2v_stream.events.changes import Changes
@@ -70,6 +71,16 @@ class Preset(ABC):
         """Free the rows of those that have one."""
         if len(rows := self.vocabulary.remove(keys)):
             self._drop(rows)
+
+    def take_catalogues(self, later: "Preset") -> None:
+        self.items.restore(later.items.arrays())
+        self.users.restore(later.users.arrays())
+        keys = self.vocabulary.table.keys
+        if len(rows := self.vocabulary.remove(keys[self.items.is_removed(keys)])):
+            self._drop(rows)
+        new = np.setdiff1d(later.vocabulary.given_keys(), self.vocabulary.given_keys())
+        if len(ids := later.vocabulary.ids(later.vocabulary.table.find(new[self.items.is_listed(new)]))):
+            self.update_items(Changes(ids, table_of({}, len(ids)), np.zeros(len(ids), np.bool_)))
 
     def flush(self) -> None:  # noqa: B027
         """Learn what `add` has put off."""

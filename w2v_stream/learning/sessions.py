@@ -258,6 +258,10 @@ class Sessions:
         oldest = np.median(latest) - self._gap if len(latest) else NO_TIME
         return int(np.count_nonzero((seen > 0) & ((times == NO_TIME) | (times >= oldest))))
 
+    def latest_time(self) -> int | None:
+        latest = int(self._open()["time"][self._open()["seen"] > 0].max(initial=NO_TIME))
+        return None if latest == NO_TIME else latest
+
     def arrays(self) -> Arrays:
         return prefixed("repeats", self.repeats.arrays()) | {
             "keys": self._table.keys,

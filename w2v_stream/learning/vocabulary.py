@@ -116,6 +116,9 @@ class Vocabulary:
         self.born[rows] = np.minimum(self.born[rows], now)
         self._journal.note_changed(rows)
 
+    def given_keys(self) -> Keys:
+        return self.table.keys[self._given[: self.table.extent]]
+
     def start_from(self, ids: pa.LargeStringArray, totals: Longs) -> None:
         """Fill an empty vocabulary, as if a steady stream had given these totals, and each item at least once."""
         if len(ids) > self.table.limit:
