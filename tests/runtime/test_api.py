@@ -2,13 +2,15 @@
 
 import re
 import socket
+import time
 
 import httpx
 import pytest
 
-from tests.support import Service, check_metrics, eventually
+from tests.support import PATIENCE_SECONDS, Service, check_metrics, eventually
 from w2v_stream import Item2Vec
 from w2v_stream.events.simulator import Marketplace
+from w2v_stream.storage.report import Report
 from w2v_stream.storage.snapshots import FolderStore
 
 ODD_ID = "a/b?c=d &é"
@@ -135,8 +137,14 @@ def test_results_are_explained_on_request(api, snapshot):
         ("/v1/recommend", b'{"session": ["\xff"]}', 400, ""),
         ("/v1/recommend", b'{"session": "L1"}', 400, "session"),
         ("/v1/recommend", b'{"session": [], "repeat": true}', 400, "repeat"),
+        ("/v1/recommend", b'{"session": [], "allow": "null"}', 400, "allow"),
+        ("/v1/recommend", b'{"session": [], "attributes": 0}', 400, "attributes"),
         pytest.param("/v1/recommend", b'{"session": ' + b"[" * 100_000, 400, "", id="deep"),
         pytest.param("/v1/recommend", b'{"session": [' + b"1," * 2000 + b"1]}", 400, "2000", id="long"),
+        pytest.param("/v1/recommend", b'{"session": [], "where": {"a": ' + b"[" * 100_000, 400, "deeply", id="where"),
+        pytest.param("/v1/similar?item=L1&where={%22a%22:" + "[" * 9000, None, 400, "not JSON", id="deep-url"),
+        pytest.param("/v1/similar?" + "&".join(f"where={n}=1" for n in range(129)), None, 400, "128", id="wide"),
+        pytest.param("/page/items?q=" + "a" * 1025, None, 400, "1024", id="search"),
         pytest.param("/v1/rank", b" " * (2**20 + 1), 413, "", id="large"),
         ("/v1/events", b"[]", 403, "W2V_API_WRITE_KEY"),
         ("/nowhere", None, 404, "Not Found"),
@@ -146,6 +154,24 @@ def test_a_bad_request_gets_one_line(api, path, body, status, named):
     response = api.request("GET" if body is None else "POST", path, content=body, headers={"connection": "close"})
     assert response.status_code == status
     assert named in response.json()["error"]
+    assert response.json()["generation"] == api.get("/readyz").json()["generation"]
+
+
+def test_a_body_past_the_limit_is_refused_before_its_end(api):
+    """Neither body ever ends, so a server that read on would not answer."""
+    start, part = b"POST /v1/rank HTTP/1.1\r\nhost: localhost\r\n", b"400\r\n" + b" " * 1024 + b"\r\n"
+    for rest in (b"content-length: 99999999999\r\n\r\n", b"transfer-encoding: chunked\r\n\r\n" + part * 1025):
+        with socket.create_connection(("127.0.0.1", api.base_url.port), PATIENCE_SECONDS) as connection:
+            connection.sendall(start + rest)
+            assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_the_pages_files_are_compressed_and_may_be_kept(api):
+    library, plain = (api.get("/static/plotly.js", headers={"accept-encoding": kind}) for kind in ("gzip", "identity"))
+    assert library.content == plain.content
+    assert library.num_bytes_downloaded < plain.num_bytes_downloaded / 3
+    assert api.get("/static/plotly.js", headers={"if-none-match": library.headers["etag"]}).status_code == 304
+    assert api.get("/").headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
 
 
 def test_openapi_describes_the_routes(api):
@@ -216,11 +242,11 @@ def test_without_a_key_only_local_host_names_are_served(api):
     assert statuses == [200, 200, 403]
 
 
-def test_a_key_guards_all_but_the_health_checks(start, folder):
+def test_a_key_guards_all_but_the_health_checks_and_the_pages_files(start, folder):
     service = start("serve", folder, api_key=KEY)
     eventually(lambda: service.get("/readyz").is_success)
     with httpx.Client(base_url=f"http://127.0.0.1:{service.port}", trust_env=False) as client:
-        for path in ("/v1/similar?item=L1", "/metrics", "/docs"):
+        for path in ("/v1/similar?item=L1", "/metrics", "/docs", "/page/status", "/page/items", "/page/map"):
             given = [{}, *({"authorization": f"Bearer {key}"} for key in (KEY[:-1], KEY))]
             assert [client.get(path, headers=headers).status_code for headers in given] == [401, 401, 200]
     assert KEY[:-1] not in service.output()
@@ -236,6 +262,23 @@ def test_a_folder_is_followed_and_its_damage_survived(start, tmp_path):
     (tmp_path / "snapshot.w2v").write_text("damaged")
     eventually(lambda: not service.get("/readyz").json()["following"])
     assert service.get("/v1/similar", item="c").is_success
+    assert "cannot be read" in service.get("/readyz").raise_for_status().json()["problems"][0]
+
+
+def test_readiness_tells_the_learners_problems_only_to_those_who_may_read(start, tmp_path):
+    FolderStore(tmp_path).write_report(Report(written_at=time.time() + 3600, problems=["broker.internal is away."]))
+    service = start("serve", tmp_path, api_key=KEY)
+    assert service.get("/readyz").status_code == 503
+
+    def asked_with_key():
+        headers = {"authorization": f"Bearer {KEY}"}
+        return httpx.get(f"http://127.0.0.1:{service.port}/readyz", headers=headers, trust_env=False)
+
+    eventually(lambda: "broker.internal is away." in asked_with_key().json()["problems"])
+    Item2Vec().learn([["a", "b"]]).save(tmp_path)
+    eventually(lambda: asked_with_key().is_success)
+    assert asked_with_key().json()["problems"] == ["broker.internal is away."]
+    assert service.get("/readyz").json()["problems"] == ["Something is wrong. Ask with the API key to see what."]
 
 
 def test_what_cannot_be_served_is_refused(start, folder):

@@ -61,6 +61,10 @@ def test_the_demo_recommends_and_stops_on_ctrl_c(tmp_path):
         assert re.search(r"recommended +L\d+ +\w+ \w+ in ", log.read_text())
         url = re.search(r"curl '(.*)'", log.read_text())[1]
         eventually(lambda: httpx.get(url, trust_env=False).is_success)
+        page = re.search(r"http://\S+", log.read_text().splitlines()[0])[0]
+        assert "<title>w2v-stream" in httpx.get(page, trust_env=False).text
+        curves = {"throughput", "lag", "freshness", "loss", "hit_rate", "trending_hit_rate"}
+        eventually(lambda: curves <= httpx.get(page + "page/status", trust_env=False).json()["samples"][-1].keys())
         os.killpg(process.pid, signal.SIGINT)
     assert process.returncode == 0
 

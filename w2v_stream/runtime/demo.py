@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from itertools import chain, count, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -20,21 +20,19 @@ import pyarrow.compute as pc
 from prometheus_client.parser import text_string_to_metric_families
 
 from w2v_stream.events.change_records import records_of
-from w2v_stream.events.changes import Changes, Key, changes_of
+from w2v_stream.events.changes import Changes, Key
 from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.roles import shows_interest
 from w2v_stream.events.rows import items_and_roles
-from w2v_stream.events.simulator import SHOWN, Marketplace
 from w2v_stream.runtime.catalogues import Update
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, Child, embedded_broker, redis_server, service
 from w2v_stream.runtime.ports import free_address, free_port
 from w2v_stream.runtime.settings import KafkaSettings
+from w2v_stream.runtime.simulation import simulated
 
 _CHUNK_EVENTS = 5000
 _MAX_UNREAD = 20_000  # the embedded broker drops old records, so the producer waits for the learner
-_HISTORY_CHUNKS = 30  # the simulator's past, sent at full speed
-_LIVE_EVENTS_PER_SECOND = 2000
 _FEWEST_EVENTS = 40_000  # that the served model must have learnt before its answers are worth showing
 _SHOW_SECONDS = 3
 _TICK_SECONDS = 0.1
@@ -108,7 +106,8 @@ class Demo:
         if not self._introduced:
             self._introduced = True
             lines += ["", f"Try:  curl '{self._api}/v1/similar?item={quote(self._session[-1], safe='')}&k=5'"]
-            lines += [f"Docs: {self._api}/docs    Metrics: {self._metrics}    Ctrl-C stops everything."]
+            lines += [f"Page: {self._api}/    Docs: {self._api}/docs    Metrics: {self._metrics}"]
+            lines += ["Ctrl-C stops everything."]
         print("\n".join(lines), flush=True)
 
     def _ask(self, path: str, body: object = None) -> Any:
@@ -131,6 +130,7 @@ class Demo:
 def run_demo(port: int, log: Iterator[pa.Table] | None, catalogues: dict[Key, Changes]) -> None:
     """Stream the catalogues and `log`, or else the simulated marketplace, until a signal or the end of a service."""
     free_address("127.0.0.1", port)
+    print(f"The page will be at http://127.0.0.1:{port}/ in a moment.")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _interrupt)
     try:
@@ -140,7 +140,7 @@ def run_demo(port: int, log: Iterator[pa.Table] | None, catalogues: dict[Key, Ch
             children = _start_services(stack, kafka, port, metrics_port, ["item"] if log is None else [*catalogues])
             writer = stack.enter_context(closing(EventWriter(kafka, kafka.topics[0])))
             updates = [Update(key, changes) for key, changes in catalogues.items()]
-            chunks = _simulated() if log is None else chain(updates, _chunked(log))
+            chunks = simulated() if log is None else chain(updates, _chunked(log))
             Demo(children, port, metrics_port).stream(writer, chunks)
     except KeyboardInterrupt:
         print("\nStopped.")
@@ -180,18 +180,6 @@ def _start_services(
     for command in ("learn", "serve"):
         children.append(stack.enter_context(service([command], folder / f"{command}.log", variables)))
     return children
-
-
-def _simulated() -> Iterator[pa.Table | Update]:
-    """Each listing is sent before its first event."""
-    market, listed = Marketplace(), 0
-    for step in count():
-        is_live = step >= _HISTORY_CHUNKS
-        time.sleep(0.25 * is_live)
-        events = market.events(_LIVE_EVENTS_PER_SECOND // 4 if is_live else _CHUNK_EVENTS)
-        opened = market.listings.slice(listed).select(SHOWN)
-        listed += len(opened)
-        yield from (Update("item", changes_of(opened, Mapping())), events)
 
 
 def _chunked(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -19,7 +19,8 @@ from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.events.records import rows_of_records
 from w2v_stream.events.rows import check
 from w2v_stream.native.arrow import to_arrow
-from w2v_stream.runtime.http.gate import EVENTS_PATH, bears
+from w2v_stream.runtime.http.access import bears
+from w2v_stream.runtime.http.refusals import generation_of
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import Settings
 
@@ -125,9 +126,9 @@ class _WithBody(Operation):
 def events_route(settings: Settings, replica: Replica) -> HTTPRouteHandler:
     key, intake = settings.api.write_key, Intake(settings)
 
-    @post(EVENTS_PATH, status_code=200, summary="Write events to Kafka", operation_class=_WithBody)
+    @post("/v1/events", status_code=200, opt={"open": True}, summary="Write events to Kafka", operation_class=_WithBody)
     async def events(request: Request[Any, Any, Any]) -> Accepted:
-        # Checked here and not at the gate, since the router knows more spellings of this path.
+        # Its own key is checked here and not at the gate, since the router knows more spellings of this path.
         headers = request.headers
         if key is None:
             raise PermissionDeniedException("writing is off: set W2V_API_WRITE_KEY and kafka.servers")
@@ -136,7 +137,6 @@ def events_route(settings: Settings, replica: Replica) -> HTTPRouteHandler:
         if not bears(headers.get("authorization", "").encode("latin-1"), key):
             challenge = {"www-authenticate": "Bearer"}
             raise NotAuthorizedException("send the write key as 'Authorization: Bearer KEY'", headers=challenge)
-        accepted, current = await intake.accept(await request.body()), replica.current
-        return Accepted(accepted, current[0].generation if current else None)
+        return Accepted(await intake.accept(await request.body()), generation_of(replica))
 
     return events

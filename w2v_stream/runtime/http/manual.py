@@ -2,11 +2,14 @@
 
 from importlib.metadata import distribution, version
 
-from litestar import Router
+import msgspec
+from litestar import Litestar, Router
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import SwaggerRenderPlugin
-from litestar.openapi.spec import Components, SecurityScheme
+from litestar.openapi.spec import Components, OpenAPIMediaType, OpenAPIResponse, Reference, SecurityScheme
 from litestar.static_files import create_static_files_router
+
+from w2v_stream.runtime.http.messages import Refusal
 
 _ASSETS = "/docs-assets"
 
@@ -31,3 +34,13 @@ def openapi_config() -> OpenAPIConfig:
         components=Components(security_schemes={"key": SecurityScheme("http", scheme="bearer")}),
         security=[{"key": []}, {}],
     )
+
+
+def describe_refusals(app: Litestar) -> None:
+    """The framework describes its own refusals, which this API never gives."""
+    schema, body = app.openapi_schema, OpenAPIMediaType(Reference("#/components/schemas/Refusal"))
+    refusal = OpenAPIResponse("A refusal, with its cause", content={"application/json": body})
+    schema.components.schemas.update(msgspec.json.schema_components([Refusal])[1])
+    for path in (schema.paths or {}).values():
+        if (operation := path.get or path.post) and operation.responses:
+            operation.responses = {"200": operation.responses["200"], "4XX": refusal, "503": refusal}

@@ -93,3 +93,10 @@ class Readiness(msgspec.Struct):
     items: int
     events: int
     following: Annotated[bool, msgspec.Meta(description="False while the store cannot be read")]
+    problems: Annotated[list[str], msgspec.Meta(description="This replica's and the learner's, as sentences")]
+
+
+class Refusal(msgspec.Struct, omit_defaults=True):
+    error: Annotated[str, msgspec.Meta(description="One line")]
+    generation: Annotated[int | None, msgspec.Meta(description="The one served now, if there is one")] = None
+    problems: Annotated[list[str] | None, msgspec.Meta(description="From /readyz alone")] = None

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 from litestar import Litestar
+from litestar.handlers import HTTPRouteHandler
 from litestar.routes import HTTPRoute
 
 Handler = Callable[..., Awaitable[Any]]
@@ -19,18 +20,26 @@ Arguments = Callable[[bytes], dict[str, Any]]  # from a query string or a body
 _encode = msgspec.json.Encoder().encode
 
 
+def handlers_with(option: str, app: Litestar) -> list[tuple[str, HTTPRouteHandler]]:
+    """Each with its path."""
+    return [
+        (route.path, handler)
+        for route in app.routes
+        for handler in (route.route_handlers if isinstance(route, HTTPRoute) else ())
+        if handler.opt.get(option) and "OPTIONS" not in handler.http_methods
+    ]
+
+
 class Shortcuts:
     """Takes the handlers that have `opt={"shortcut": True}`. They must change nothing, as they may be called twice."""
 
     def __init__(self, app: Litestar) -> None:
         self._max_body_bytes = cast(int, app.request_max_body_size)
         self._routes: dict[tuple[str, str], tuple[Handler, Arguments]] = {}
-        for route in app.routes:
-            for handler in route.route_handlers if isinstance(route, HTTPRoute) else ():
-                if handler.opt.get("shortcut"):
-                    (method,) = handler.http_methods
-                    arguments = _from_query if method == "GET" else _from_body
-                    self._routes[method, route.path] = handler.fn, arguments(handler.fn)
+        for path, handler in handlers_with("shortcut", app):
+            (method,) = handler.http_methods
+            arguments = _from_query if method == "GET" else _from_body
+            self._routes[method, path] = handler.fn, arguments(handler.fn)
 
     async def answer(self, scope: Any, receive: Any) -> tuple[bytes | None, Any]:
         """The body of a 200, or None and a `receive` that starts from the beginning again."""
@@ -39,12 +48,9 @@ class Shortcuts:
             return None, receive
         (handler, arguments), given = route, scope["query_string"]
         if scope["method"] != "GET":
-            given = b""
-            message: dict[str, Any] = {"more_body": True}
-            while message.get("more_body") and len(given) <= self._max_body_bytes:
-                message = await receive()
-                given += message.get("body", b"")
-            receive = _replaying(message | {"body": given}, receive)
+            if int(dict(scope["headers"]).get(b"content-length", 0)) > self._max_body_bytes:
+                return None, receive
+            given, receive = await _read_ahead(receive, self._max_body_bytes)
             if len(given) > self._max_body_bytes:
                 return None, receive
         try:
@@ -82,10 +88,18 @@ def _pairs(query: str) -> list[Any]:
     return [pair.split("=", 1) for pair in query.split("&")]
 
 
-def _replaying(message: Any, receive: Any) -> Any:
+async def _read_ahead(receive: Any, most_bytes: int) -> tuple[bytes, Any]:
+    """The body, or the first of it to pass the limit, and a `receive` that gives that again."""
+    message = await receive()
+    if message.get("more_body"):
+        body = bytearray(message["body"])
+        while message.get("more_body") and len(body) <= most_bytes:
+            message = await receive()
+            body += message.get("body", b"")
+        message = message | {"body": bytes(body)}
     unread = [message]
 
     async def replay() -> Any:
         return unread.pop() if unread else await receive()
 
-    return replay
+    return message.get("body", b""), replay

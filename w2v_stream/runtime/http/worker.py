@@ -7,43 +7,25 @@ import signal
 import threading
 import time
 
-from prometheus_client import generate_latest
+from litestar import Litestar
 
-from w2v_stream.runtime.http.api import create_app
 from w2v_stream.runtime.http.board import Board, Seat
 from w2v_stream.runtime.http.gate import Gate
+from w2v_stream.runtime.http.health import Health, health_routes
 from w2v_stream.runtime.http.intake import events_route
+from w2v_stream.runtime.http.manual import assets, describe_refusals, openapi_config
+from w2v_stream.runtime.http.queries import query_routes
+from w2v_stream.runtime.http.refusals import refusals
 from w2v_stream.runtime.http.server import STOP_SECONDS
 from w2v_stream.runtime.logs import start_logging
-from w2v_stream.runtime.metrics import registry_of
+from w2v_stream.runtime.page.curves import SAMPLE_SECONDS, Curves
+from w2v_stream.runtime.page.routes import page_routes
 from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.snapshots import SnapshotStore
 
 _POST_SECONDS = 0.5
-
-
-class Status:
-    """This worker's part in what is told of the whole server."""
-
-    def __init__(self, seat: Seat, replica: Replica) -> None:
-        self._seat, self._replica, self._registry = seat, replica, registry_of(replica)
-        self._posting = threading.Lock()
-
-    def post(self) -> None:
-        with self._posting:
-            self.all_loaded()
-            self._seat.post(self._registry.collect())
-
-    def all_loaded(self) -> bool:
-        if self._replica.current is not None:
-            self._seat.mark_loaded()
-        return self._seat.all_loaded
-
-    def metrics(self) -> bytes:
-        self.post()
-        return generate_latest(self._seat)
 
 
 def start(settings: Settings, store: SnapshotStore, board: Board) -> Gate:
@@ -53,11 +35,25 @@ def start(settings: Settings, store: SnapshotStore, board: Board) -> Gate:
     seat, replica = Seat(board), Replica(store)
     if seat.all_loaded:  # it replaces a worker of a server that has said it is ready
         replica.following.attempt()
-    status = Status(seat, replica)
-    app = create_app(replica, settings.api, status, events_route(settings, replica))
+    health, curves = Health(seat, replica), Curves(replica)
+    app = Litestar(
+        [
+            query_routes(replica, settings.api),
+            events_route(settings, replica),
+            health_routes(health, replica, settings.api.key),
+            page_routes(replica, curves),
+            assets(),
+        ],
+        exception_handlers={Exception: refusals(replica)},
+        request_max_body_size=settings.api.max_body_bytes,
+        openapi_config=openapi_config(),
+        logging_config=None,
+    )
+    describe_refusals(app)
     gc.freeze()  # or each full collection would hold up answers to walk through every module
     replica.following.start()
-    Periodic("posting metrics", status.post, _POST_SECONDS).start()
+    Periodic("posting metrics", health.post, _POST_SECONDS).start()
+    Periodic("sampling the curves", curves.sample, SAMPLE_SECONDS).start()
     return Gate(app, settings.api.key, seat)
 
 

@@ -1,24 +1,20 @@
-"""The HTTP routes. They answer from memory, on the event loop: a query is shorter than a hop to a thread."""
+"""The query routes. They answer from memory, on the event loop: a query is shorter than a hop to a thread."""
 
-import logging
 from collections.abc import Sequence
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
-from litestar import Litestar, Request, Response, get, post
-from litestar.connection import ASGIConnection
-from litestar.exceptions import HTTPException, ServiceUnavailableException
-from litestar.handlers import BaseRouteHandler, HTTPRouteHandler
+import msgspec
+from litestar import Request, Router, get, post
 from litestar.params import Parameter
-from prometheus_client import CONTENT_TYPE_LATEST
 
-from w2v_stream.errors import InputError, NotReadyError, UnknownItemError
+from w2v_stream.attributes import MAX_ATTRIBUTES
+from w2v_stream.errors import InputError
 from w2v_stream.retrieval.affinity import by_candidate
 from w2v_stream.retrieval.asking import typed_ids
 from w2v_stream.retrieval.conditions import Where, where_of
 from w2v_stream.retrieval.filters import Filters
 from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.retrieval.space import Results
-from w2v_stream.runtime.http.manual import assets, openapi_config
 from w2v_stream.runtime.http.messages import (
     AllowParameter,
     AttributesParameter,
@@ -31,7 +27,6 @@ from w2v_stream.runtime.http.messages import (
     ItemParameter,
     Items,
     RankRequest,
-    Readiness,
     RecommendBatchRequest,
     RecommendRequest,
     SimilarBatchRequest,
@@ -42,20 +37,8 @@ from w2v_stream.runtime.http.messages import (
 from w2v_stream.runtime.replica import Replica
 from w2v_stream.runtime.settings import ApiSettings
 
-log = logging.getLogger(__name__)
 
-_SHORTCUT = {"shortcut": True}  # see shortcut.py
-
-
-class Status(Protocol):
-    """Of all the server's workers."""
-
-    def all_loaded(self) -> bool: ...
-
-    def metrics(self) -> bytes: ...
-
-
-def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HTTPRouteHandler) -> Litestar:
+def query_routes(replica: Replica, limits: ApiSettings) -> Router:
     def checked_k(k: int) -> int:
         if not 1 <= k <= limits.max_k:
             raise InputError(f"k must be from 1 to {limits.max_k}")
@@ -73,6 +56,8 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
         return k
 
     def filters(where: Where | None, allow: Sequence[str | int] | None, deny: Sequence[str | int] | None) -> Filters:
+        if where and len(where) > MAX_ATTRIBUTES:
+            raise InputError(f"where may name at most {MAX_ATTRIBUTES} attributes")
         if where and sum(len(value) if isinstance(value, list) else 1 for value in where.values()) > limits.max_list:
             raise InputError(f"where may hold at most {limits.max_list} values")
         return Filters(
@@ -82,7 +67,7 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
     def url_filters(snapshot: Snapshot, where: list[str] | None, *ids: list[str] | None) -> Filters:
         return filters(where_of(where), *(typed_ids(texts, snapshot) for texts in ids))
 
-    @get("/v1/similar", opt=_SHORTCUT, summary="The items nearest to an item, or to a sum of items")
+    @get("/v1/similar", summary="The items nearest to an item, or to a sum of items")
     async def similar(
         item: Annotated[str | None, Parameter(description="An item's id")] = None,
         positive: Annotated[list[str] | None, Parameter(description="Items whose vectors are added")] = None,
@@ -102,7 +87,7 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
             )
             return Items(_items(snapshot, scored, attributes), head.generation)
 
-    @get("/v1/search", opt=_SHORTCUT, summary="The items nearest to a search query that the model has learnt")
+    @get("/v1/search", summary="The items nearest to a search query that the model has learnt")
     async def search(
         q: Annotated[str, Parameter(description="The query's text")],
         k: int = 10,
@@ -116,12 +101,12 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
             scored = snapshot.search(q, checked_k(k), exact=exact, **url_filters(snapshot, where, allow, deny))
             return Items(_items(snapshot, scored, attributes), head.generation)
 
-    @get("/v1/similarity", opt=_SHORTCUT, summary="The cosine of two items' vectors")
+    @get("/v1/similarity", summary="The cosine of two items' vectors")
     async def similarity(a: ItemParameter, b: ItemParameter) -> Similarity:
         with replica as (head, snapshot):
             return Similarity(snapshot.similarity(a, b), head.generation)
 
-    @post("/v1/recommend", opt=_SHORTCUT, status_code=200, summary="What a session is likely to want next")
+    @post("/v1/recommend", status_code=200, summary="What a session is likely to want next")
     async def recommend(data: RecommendRequest) -> Items:
         with replica as (head, snapshot):
             session = checked_ids("session", data.session)
@@ -130,21 +115,21 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
             )
             return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), head.generation)
 
-    @post("/v1/similar/batch", opt=_SHORTCUT, status_code=200, summary="The nearest items to each of several")
+    @post("/v1/similar/batch", status_code=200, summary="The nearest items to each of several")
     async def similar_batch(data: SimilarBatchRequest) -> Batch:
         k = checked_batch(len(data.items), data.k)
         with replica as (head, snapshot):
             found = snapshot.similar_batch(data.items, k, **filters(data.where, data.allow, data.deny))
             return _batch(snapshot, found, data.attributes, head.generation)
 
-    @post("/v1/recommend/batch", opt=_SHORTCUT, status_code=200, summary="Recommendations for each of several sessions")
+    @post("/v1/recommend/batch", status_code=200, summary="Recommendations for each of several sessions")
     async def recommend_batch(data: RecommendBatchRequest) -> Batch:
         k, sessions = checked_batch(len(data.sessions), data.k), [checked_ids("session", ids) for ids in data.sessions]
         with replica as (head, snapshot):
             found = snapshot.recommend_batch(sessions, k, data.repeats, **filters(data.where, data.allow, data.deny))
             return _batch(snapshot, found, data.attributes, head.generation)
 
-    @post("/v1/rank", opt=_SHORTCUT, status_code=200, summary="The caller's own candidates, best first for a session")
+    @post("/v1/rank", status_code=200, summary="The caller's own candidates, best first for a session")
     async def rank(data: RankRequest) -> Items:
         with replica as (head, snapshot):
             session = checked_ids("session", data.session)
@@ -153,68 +138,32 @@ def create_app(replica: Replica, limits: ApiSettings, status: Status, events: HT
             )
             return Items(_items(snapshot, scored, data.attributes, session if data.explain else None), head.generation)
 
-    @post(
-        "/v1/features",
-        opt=_SHORTCUT,
-        status_code=200,
-        summary="Candidates beside a user's histories and type",
-    )
+    @post("/v1/features", status_code=200, summary="Candidates beside a user's histories and type")
     async def features(data: FeaturesRequest) -> Features:
         with replica as (head, snapshot):
             ids = checked_ids("candidates", data.candidates)
             histories = {name: checked_ids("a history", history) for name, history in data.histories.items()}
             return Features(by_candidate(ids, snapshot.features(ids, histories, data.user)), head.generation)
 
-    @get("/v1/vector", opt=_SHORTCUT, summary="An item's vector")
+    @get("/v1/vector", summary="An item's vector")
     async def vector(item: ItemParameter) -> Vector:
         with replica as (head, snapshot):
             return Vector(item, snapshot.vector(item).tolist(), head.generation)
 
-    @get("/healthz", summary="200 while the process runs")
-    async def healthz() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @get("/readyz", summary="200 once every worker has a snapshot to answer from")
-    async def readyz() -> Readiness:
-        with replica as (head, snapshot):
-            if not status.all_loaded():
-                raise ServiceUnavailableException("another worker is still loading its first snapshot")
-            return Readiness(head.generation, len(snapshot), snapshot.events, replica.following.problem is None)
-
-    @get("/metrics", include_in_schema=False)
-    async def metrics() -> Response[bytes]:
-        return Response(status.metrics(), headers={"content-type": CONTENT_TYPE_LATEST})
-
-    return Litestar(
-        [
-            similar,
-            similar_batch,
-            recommend_batch,
-            search,
-            similarity,
-            recommend,
-            rank,
-            features,
-            vector,
-            healthz,
-            readyz,
-            metrics,
-            events,
-            assets(),
-        ],
-        guards=[_refuse_unknown_parameters],
-        exception_handlers={Exception: _refusal},
-        request_max_body_size=limits.max_body_bytes,
-        openapi_config=openapi_config(),
-        logging_config=None,
-    )
+    handlers = [similar, similar_batch, search, similarity, recommend, recommend_batch, rank, features, vector]
+    return Router("/", route_handlers=handlers, before_request=_refuse_loose, opt={"shortcut": True})
 
 
-def _refuse_unknown_parameters(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
-    """A misspelt filter must not be passed over."""
-    known = handler.parsed_fn_signature.parameters
-    if handler.opt.get("shortcut") and (unknown := [name for name in connection.query_params if name not in known]):
+async def _refuse_loose(request: Request[Any, Any, Any]) -> None:
+    """The framework would pass over a misspelt filter, and read `"allow": "null"` as none."""
+    known = request.route_handler.parsed_fn_signature.parameters
+    if unknown := [name for name in request.query_params if name not in known]:
         raise InputError(f"unknown parameter {unknown[0][:60]!r}: see /docs; attributes go in where=NAME=VALUE")
+    if "data" in known:
+        try:
+            msgspec.json.decode(await request.body(), type=known["data"].annotation)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"the body cannot be used: {error}") from None
 
 
 def _items(snapshot: Snapshot, scored: Results, attributes: bool, session: list[str] | None = None) -> list[Item]:
@@ -230,24 +179,3 @@ def _items(snapshot: Snapshot, scored: Results, attributes: bool, session: list[
 
 def _batch(snapshot: Snapshot, found: Sequence[Results | None], attributes: bool, generation: int) -> Batch:
     return Batch([None if scored is None else _items(snapshot, scored, attributes) for scored in found], generation)
-
-
-def _refusal(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:
-    """Every refusal is `{"error": "one line"}`."""
-    match error:
-        case UnknownItemError():
-            status, message = 404, str(error)
-        case InputError():
-            status, message = 400, str(error)
-        case NotReadyError():
-            status, message = 503, str(error)
-        case RecursionError():
-            status, message = 400, "the body is nested too deeply"
-        case HTTPException(extra=list(fields)) if fields:
-            status, message = error.status_code, "; ".join(f"{f.get('key')}: {f.get('message')}" for f in fields)
-        case HTTPException():
-            status, message = error.status_code, error.detail
-        case _:
-            log.error("a request failed", exc_info=error)
-            status, message = 500, "internal error; the log has the cause"
-    return Response({"error": message}, status_code=status, headers=getattr(error, "headers", None))
