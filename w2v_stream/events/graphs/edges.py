@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.graphs.columns import rows_of_edge_file, rows_of_edges
+from w2v_stream.events.formats import format_of
+from w2v_stream.events.graphs.columns import rows_of_batches, rows_of_edges
+from w2v_stream.events.graphs.lines import rows_of_lines
 from w2v_stream.events.graphs.settings import GraphSettings
 from w2v_stream.events.ids import MAX_ID_BYTES, lengths_of, texts_of
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.rows import Rows
-from w2v_stream.events.text import opened
+from w2v_stream.events.tables import PIECE
+from w2v_stream.events.text import open_text, opened
 from w2v_stream.native.arrays import Doubles, Ints, Mask
 from w2v_stream.native.arrow import strings, to_arrow, to_numpy
 
@@ -35,7 +39,12 @@ def read_edges(source: Any, settings: GraphSettings, mapping: Mapping) -> Edges:
     if not isinstance(source, str | PathLike):
         return _edges(rows_of_edges(source, settings), mapping)
     with opened(path := Path(source)) as raw:
-        return _edges(rows_of_edge_file(raw, path, settings, mapping.encoding), mapping)
+        if (form := format_of(path, mapping)) == "delimited":
+            return _edges(rows_of_lines(open_text(raw, path, mapping.encoding), settings), mapping)
+        if form != "parquet":
+            raise InputError("no edge found: expected Parquet or text with an edge a line, not JSON or an empty file")
+        file = pq.ParquetFile(raw)
+        return _edges(rows_of_batches(file.iter_batches(PIECE), file.schema_arrow.names, settings), mapping)
 
 
 def _edges(pieces: Iterable[Rows], mapping: Mapping) -> Edges:
