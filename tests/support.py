@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -89,6 +90,9 @@ class RedisServer:
     def stop(self):
         self._child.stop()
 
+    def signal(self, number):
+        self._child.process.send_signal(number)
+
     def __enter__(self):
         self.start()
         return self
@@ -98,14 +102,17 @@ class RedisServer:
 
 
 class Service(Child):
-    """A `w2v-stream` process. `variables` are settings, such as `redis_url`. It serves HTTP on `port`."""
+    """A `w2v-stream` process. `variables` are settings, such as `redis_url`. It serves HTTP on `port`.
 
-    def __init__(self, command, log, variables):
+    `within` is a command that runs it.
+    """
+
+    def __init__(self, command, log, variables, within=()):
         self.port = free_port()
         ports = {"api_port": self.port, "learner_metrics_port": self.port, "learner_publish_seconds": 0.1}
         ports["mirror_metrics_port"] = self.port
         variables = {f"W2V_{name.upper()}": str(value) for name, value in (ports | variables).items()}
-        super().__init__(command[0], [*W2V_STREAM, *map(str, command)], log, variables)
+        super().__init__(command[0], [*map(str, within), *W2V_STREAM, *map(str, command)], log, variables)
 
     def get(self, path, **query):
         """The answer, once the process listens."""
@@ -137,6 +144,16 @@ class Service(Child):
 
     def recover(self):
         eventually(lambda: self.get("/readyz").status_code == 200)
+
+    @contextmanager
+    def frozen(self):
+        """It stands still meanwhile."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def failure(self):
         """The last line of a process that is expected to refuse."""

@@ -10,7 +10,8 @@ from w2v_stream.errors import InputError
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime import logs
-from w2v_stream.runtime.feeds import FileFeed, KafkaFeed
+from w2v_stream.runtime.feeds import FileFeed
+from w2v_stream.runtime.kafka_feed import KafkaFeed
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.state import Progress
 

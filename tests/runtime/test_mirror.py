@@ -112,6 +112,14 @@ def test_it_outlasts_a_restart_a_loss_and_another_model(bench):
     assert len(bench.answers()) == 3
 
 
+def test_its_keys_expire_unless_it_goes_on(bench):
+    bench.step(5)
+    for key in (bench.key, bench.connection.key("mirrored")):
+        bench.client.expire(key, 1000)
+        bench.step()
+        assert 1000 < bench.client.ttl(key) <= 3600
+
+
 def test_the_form_can_be_chosen(bench):
     bench.step()
     bench.restart(kind="lists" if bench.has_sets else "vectors")

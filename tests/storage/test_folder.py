@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -117,3 +118,20 @@ def test_a_learners_model_keeps_its_offsets_and_its_folder(folder):
 def test_a_locked_folder_is_read_but_not_written(folder):
     with folder.locked(), pytest.raises(StorageError, match="in use"):
         Item2Vec.load(folder.path).save(folder.path)
+
+
+def test_a_deleted_folder_is_locked_again_unless_another_model_has_moved_in(folder):
+    ours = folder.load().model_id
+    with folder.locked():
+        shutil.rmtree(folder.path)
+        folder.reclaim(ours)
+        with pytest.raises(StorageError, match="in use"):
+            Item2Vec().learn([["c", "d"]]).save(folder.path)
+
+        shutil.rmtree(folder.path)
+        with ModelFolder(folder.path).locked(), pytest.raises(StorageError, match="in use"):
+            folder.reclaim(ours)
+        Item2Vec().learn([["c", "d"]]).save(folder.path)
+        for _ in range(2):
+            with pytest.raises(StorageError, match="another model"):
+                folder.reclaim(ours)

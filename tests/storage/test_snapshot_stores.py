@@ -167,6 +167,7 @@ def test_a_full_redis_keeps_the_last_generation_and_recovers(redis):
     with pytest.raises(StorageError, match="memory") as refusal:
         publish(store, filled(2, blocks=30))
     assert len(str(refusal.value)) < 300
+    assert redis.client.hlen("w2v:shop:bases") == 1  # no part of the refused one stays
     assert store.read()[0] == head
     assert store.holds(publish(store, filled(3)))
 

@@ -14,6 +14,7 @@ from w2v_stream.events.changes import Changes, Key, NoRoomError, joined
 from w2v_stream.events.kafka.reader import Records
 from w2v_stream.events.mapping import Mapping
 from w2v_stream.learning.model import Model
+from w2v_stream.runtime.dead_letters import DeadLetters
 from w2v_stream.runtime.metrics import counter
 
 log = logging.getLogger(__name__)
@@ -46,8 +47,8 @@ class Update:
 class CatalogueTopics:
     """Gathers the changes of compacted topics. Their offsets may move only while none are `waiting`."""
 
-    def __init__(self, topics: dict[str, Key], mapping: Mapping) -> None:
-        self.topics, self._mapping = topics, mapping
+    def __init__(self, topics: dict[str, Key], mapping: Mapping, letters: DeadLetters) -> None:
+        self.topics, self._mapping, self._letters = topics, mapping, letters
         self.waiting: dict[Key, list[Changes]] = {}
         self._due = 0.0
         self._records = Counter(dict.fromkeys(topics.values(), 0))
@@ -58,6 +59,8 @@ class CatalogueTopics:
         changes, skipped = decode_changes(records.keys, records.values, self._mapping, key)
         self._records[key] += len(records)
         self._rejects[key] += len(skipped)
+        for at, reason in skipped.items():
+            self._letters.add(topic, records, at, "bad_attributes", reason)
         for at, reason in list(skipped.items())[:3]:
             log.warning("skipped %s[%d] offset %d: %.300r", topic, records.partitions[at], records.offsets[at], reason)
         if len(changes):

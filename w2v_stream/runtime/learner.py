@@ -10,10 +10,8 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
 from prometheus_client import Metric
 
@@ -22,23 +20,20 @@ from w2v_stream.events.batch import Batch
 from w2v_stream.events.change_files import read_changes
 from w2v_stream.events.changes import Key
 from w2v_stream.learning.model import Model
-from w2v_stream.learning.preset import check_finite
-from w2v_stream.native.arrays import Arrays
-from w2v_stream.runtime.aside import aside
 from w2v_stream.runtime.catalogues import Update
-from w2v_stream.runtime.feeds import Feed, FileFeed, KafkaFeed, digest_of
-from w2v_stream.runtime.metrics import age, counter, gauge, model_metrics
+from w2v_stream.runtime.checkpointer import Checkpointer, Saved
+from w2v_stream.runtime.feeds import Feed, FileFeed, digest_of
+from w2v_stream.runtime.kafka_feed import KafkaFeed
+from w2v_stream.runtime.metrics import counter, model_metrics
 from w2v_stream.runtime.monitor import Monitor
 from w2v_stream.runtime.outlets import Outlets
-from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.folder import ModelFolder
 from w2v_stream.storage.report import Report
-from w2v_stream.storage.state import About, Progress, State
+from w2v_stream.storage.state import Progress, State
 
 log = logging.getLogger(__name__)
 
-Saved = tuple[int, Progress]  # the revision and the progress that are on the disk
 _STOP_SECONDS = 5
 
 
@@ -49,22 +44,19 @@ class Learner:
         self, settings: Settings, folder: ModelFolder, state: State, feed: Feed, saved: Saved | None = None
     ) -> None:
         self.stopping = threading.Event()
-        self._folder, self._state, self._feed = folder, state, feed
+        self._state, self._feed = state, feed
         self._lock = threading.Lock()  # held to touch the model; whenever it is free, model and progress agree
         self._without_room = 0
-        self._may_checkpoint = True
-        self._saved = saved
-        self._saved_at = time.time()
         self._failure: Exception | None = None
-
-        self._checkpoints = Periodic("checkpointing", self._checkpoint, settings.learner.checkpoint_seconds)
+        self._checkpoints = Checkpointer(folder, state, self._lock, feed, settings.learner.checkpoint_seconds, saved)
         self._outlets = Outlets(settings, folder, state, self._lock, self.report)
 
     def run(self) -> None:
         """Learn until `stopping` is set, then save and publish what was learnt."""
         self._outlets.check_owners()
-        self._checkpoint()  # a new model's identity is on the disk before anything is published under it
-        jobs = [self._checkpoints, *self._outlets.jobs]
+        if not self._checkpoints.saved:
+            self._checkpoints.write()  # a new model's identity is on the disk before anything is published under it
+        jobs = [self._checkpoints.job, *self._outlets.jobs]
         # Not this thread: a client that waits for a broker must not hold up the stop.
         reading = threading.Thread(target=self._read, name="read", daemon=True)
         reading.start()
@@ -73,13 +65,13 @@ class Learner:
         self.stopping.wait()
         reading.join(_STOP_SECONDS)
         for job in jobs:
-            job.stop()
-        self._checkpoint()
+            job.stop(wait=job is self._checkpoints.job)  # the last checkpoint waits for no store
+        self._checkpoints.write()
         if self._failure:
             raise self._failure
         self._outlets.finish()
-        if self._saved and not reading.is_alive():
-            self._feed.commit(self._saved[1])
+        if (saved := self._checkpoints.saved) and not reading.is_alive():
+            self._feed.commit(saved[1])
             self._feed.close()
         log.info("stopped at %d events", self._state.model.events)
 
@@ -88,12 +80,11 @@ class Learner:
             stats = self._state.model.stats()
         yield from model_metrics(stats)
         yield counter("catalogue_overflows", "Changes skipped since a catalogue was full", self._without_room)
-        yield gauge("checkpoint_age_seconds", "Time since the checkpoint was last up to date", age(self._saved_at))
-        yield counter("checkpoint_failures", "Checkpoints that failed", self._checkpoints.failures)
+        yield from self._checkpoints.collect()
         yield from self._outlets.collect()
 
     def problems(self) -> list[str]:
-        own = ["The learner has stopped." if self.stopping.is_set() else None, self._checkpoints.complaint]
+        own = ["The learner has stopped." if self.stopping.is_set() else None, self._checkpoints.job.complaint]
         return [*filter(None, own), *self._feed.reading().problems, *self._outlets.problems()]
 
     def report(self) -> Report:
@@ -112,7 +103,7 @@ class Learner:
             loss=loss,
             hit_rate=hit_rate,
             trending_hit_rate=trending_hit_rate,
-            checkpoint_at=self._saved_at,
+            checkpoint_at=self._checkpoints.saved_at,
             problems=self.problems(),
         )
 
@@ -126,7 +117,7 @@ class Learner:
                     if learning:
                         learning.result()
                     learning = pool.submit(self._learn, batches, progress)
-                    saved = self._saved
+                    saved = self._checkpoints.saved
                     if saved and saved is not committed:
                         self._feed.commit(saved[1])
                         committed = saved
@@ -138,31 +129,14 @@ class Learner:
 
     def _learn(self, batches: Sequence[Batch | Update], progress: Progress | None) -> None:
         with self._lock:
-            self._may_checkpoint = False  # and it stays so if learning fails half-way
+            self._checkpoints.must_wait = True  # and it stays so if learning fails half-way
             for batch in batches:
                 if isinstance(batch, Update):
                     self._without_room += batch.apply_what_fits(self._state.model)
                 else:
                     self._state.model.learn(batch)
             if progress is not None:
-                self._state.progress, self._may_checkpoint = progress, True
-
-    def _checkpoint(self) -> None:
-        with self._lock:
-            if not self._may_checkpoint:
-                return
-            taken_at, now = time.time(), (self._state.model.revision, self._state.progress)
-            if now == self._saved:
-                self._saved_at = taken_at
-                return
-            model, write = self._state.model, partial(self._write_checkpoint, self._state.about())
-            writing = aside(model.arrays, write, fork=model.is_large)
-        writing()
-        self._saved, self._saved_at = now, taken_at
-
-    def _write_checkpoint(self, about: About, arrays: Arrays) -> None:
-        check_finite(*(array for array in arrays.values() if array.dtype == np.float32 and array.ndim > 1))
-        self._folder.write_checkpoint(about, arrays)
+                self._state.progress, self._checkpoints.must_wait = progress, False
 
 
 def run_learner(

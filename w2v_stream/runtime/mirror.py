@@ -15,7 +15,7 @@ from w2v_stream.retrieval.snapshot import Snapshot
 from w2v_stream.runtime.metrics import counter, gauge
 from w2v_stream.runtime.settings import MirrorSettings
 from w2v_stream.storage.connection import Connection
-from w2v_stream.storage.mirrors import Target, open_target
+from w2v_stream.storage.mirrors import Target, open_target, prolong
 from w2v_stream.storage.snapshots import Head
 
 STEP_SECONDS = 0.5
@@ -57,6 +57,7 @@ class Mirror:
             self._note(due, target.write(snapshot, [self._ids[at] for at in due]))
             entries["generation"][due], entries["written_at"][due] = head.generation, now
             self._writes += len(due)
+            prolong(self._connection, target, self._settings.expire_seconds)
         self._target, self._generation = target, head.generation
 
     def collect(self) -> Iterator[Metric]:

@@ -45,8 +45,9 @@ class Outlets:
                 continue  # a store that is away is no reason not to learn; it is checked again at each publish
 
     def finish(self) -> None:
-        """Publish and report once more, after the jobs have stopped."""
+        """Publish and report once more."""
         for job in self.jobs:
+            job.stop()
             job.attempt()
         for publisher in self._publishers.values():
             publisher.close()
@@ -61,6 +62,8 @@ class Outlets:
         working = {name: job.problem is None for name, job in self._publishing.items()}
         yield gauge("snapshot_age_seconds", "Time since a snapshot was published", ages, "store")
         yield counter("snapshots", "Snapshots published", counts, "store")
+        losses = {name: publisher.losses for name, publisher in self._publishers.items()}
+        yield counter("snapshot_losses", "Times that the store had lost what was published", losses, "store")
         yield counter("snapshot_failures", "Attempts to publish that failed", failures, "store")
         yield gauge("store_up", "1 unless the last attempt to use the store failed", working, "store")
 
@@ -72,7 +75,7 @@ class Outlets:
             generation = publisher.head.generation if publisher.head else None
             store.write_report(replace(self._report(), generation=generation, snapshot_at=publisher.published_at))
 
-        return Periodic(f"reporting to {name}", write, EVERY_SECONDS)
+        return Periodic(f"reporting to {name}", write, EVERY_SECONDS, cpu_share=0.01)  # it holds up learning
 
 
 def _stores(settings: Settings, folder: ModelFolder) -> dict[str, tuple[SnapshotStore, float]]:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from w2v_stream.errors import StorageError, W2VError
+from w2v_stream.errors import W2VError
 from w2v_stream.runtime.aside import cpu_seconds
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ class Periodic:
         except Exception as error:
             self.failures += 1
             if str(error) != self.problem:
-                log.error("%s failed: %s", self._name, error, exc_info=not isinstance(error, StorageError))
-            self.problem, self.cause = str(error), _cause_of(error)
+                log.error("%s failed: %s", self._name, error, exc_info=not isinstance(error, W2VError))
+            self.cause, self.problem = _cause_of(error), str(error)
         else:
             if self.problem is not None:
                 log.info("%s works again", self._name)

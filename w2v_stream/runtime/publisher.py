@@ -39,7 +39,7 @@ class Publisher:
     def __init__(self, store: SnapshotStore, state: State, lock: threading.Lock, *, take_over: bool = False) -> None:
         self.head: Head | None = None
         self.published_at: float | None = None
-        self.publishes = 0
+        self.publishes = self.losses = 0
         self._store, self._lock, self._take_over = store, lock, take_over
         self._model, self._model_id = state.model, state.model_id
         self._revision: int | None = None
@@ -74,6 +74,7 @@ class Publisher:
         if self.head is None or (current == self.head and self._store.holds(self.head)):
             return False
         log.warning("%s has lost the snapshot; publishing it again", self._store)
+        self.losses += 1
         return True
 
     def _stage(self, head: Head, take: Callable[[], Arrays], current: Head | None) -> Callable[[], Any]:
@@ -88,6 +89,8 @@ class Publisher:
     def _commit(self, head: Head, staged: Any) -> None:
         if staged is not None:
             self._store.commit(staged)
+            if not self._store.holds(head):
+                raise StorageError(f"{self._store} lost the snapshot as it was written: is it short of memory?")
             self._published(head)
 
     def _published(self, head: Head) -> None:

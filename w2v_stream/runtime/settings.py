@@ -31,11 +31,18 @@ class KafkaSettings(Brokers):
     group: str | None = None
     on_expired: Literal["earliest", "stop"] = "earliest"
     max_reject_share: float = Field(0.9, gt=0, le=1)
+    dead_letter_topic: Name | None = None
+    dead_letter_file: Path | None = None
+    dead_letter_bytes: int = Field(256 << 20, ge=8 << 20)
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
         if self.catalogues.keys() & self.topics or (self.items_topic and self.items_topic == self.users_topic):
             raise ValueError("events, items and users need a topic each")
+        if self.dead_letter_topic in (*self.topics, *self.catalogues):
+            raise ValueError("dead_letter_topic must not be one that is read")
+        if self.dead_letter_topic and self.dead_letter_file:
+            raise ValueError("give dead_letter_topic or dead_letter_file, not both")
         return self
 
     @property
@@ -81,6 +88,7 @@ class MirrorSettings(Section):
     items: int = Field(100_000, ge=1, le=10_000_000)
     rate: int = Field(1000, ge=2)
     k: int = Field(20, ge=1, le=200)
+    expire_seconds: int = Field(3600, ge=60, le=2**31)
     metrics_host: str = "127.0.0.1"
     metrics_port: Port = 9109
 

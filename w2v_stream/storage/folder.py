@@ -31,6 +31,8 @@ class ModelFolder:
         self.path = path
         self.snapshots = FolderStore(path)
         self._damaged: set[Path] = set()
+        self._lock = FileLock(path / "w2v.lock", thread_local=False)
+        self._locked_file: int | None = None  # its inode, within `locked`
 
     def checkpoints(self) -> list[Path]:
         """Newest first."""
@@ -49,21 +51,21 @@ class ModelFolder:
         With `on_wait`, a folder that is in use is waited for, after a call of that.
         """
         self.check_writable()
-        lock = FileLock(self.path / "w2v.lock")
-        with archive.reporting("write", self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                if on_wait is None:
-                    raise StorageError(f"{self.path} is in use by a learner or another writer") from None
-                log.warning("%s is in use by another learner; waiting as its standby", self.path)
-                on_wait()
-                lock.acquire()
+        self._acquire(on_wait)
         try:
             yield
         finally:
-            lock.release()
+            self._lock.release()
+            self._locked_file = None
+
+    def reclaim(self, model_id: str) -> None:
+        """A folder that is deleted takes the lock with it. Make both again, unless another model has moved in."""
+        if self._locked_file is not None and not (self._lock.is_locked and self._locked_file == self._lock_inode()):
+            self._lock.release()
+            self._acquire(None)
+        if (about := self._newest_about()) and about.model_id != model_id:
+            self._lock.release()
+            raise StorageError(f"{self.path} now holds another model")
 
     def load(self, changes: Mapping[str, Any] | None = None) -> State:
         """The newest whole checkpoint, with `changes` laid over the settings that it was written with."""
@@ -75,9 +77,8 @@ class ModelFolder:
         """Write a checkpoint and a snapshot, unless that would cost a model that cannot be had again."""
         about, snapshot = state.about(), state.model.snapshot()
         with self.locked():
-            for path in self.checkpoints()[:1]:
-                with suppress(DamagedError):
-                    self._check_replaceable(archive.read_about(path, Manifest[About]), about)
+            if old := self._newest_about():
+                self._check_replaceable(old, about)
             self.write_checkpoint(about, state.model.arrays())
             self.snapshots.publish(Head.following(None, state.model_id), snapshot.arrays())
 
@@ -90,6 +91,30 @@ class ModelFolder:
         with archive.reporting("write", self.path):
             for path in set(older) - {kept}:
                 path.unlink()
+
+    def _acquire(self, on_wait: Callable[[], None] | None) -> None:
+        with archive.reporting("write", self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                if on_wait is None:
+                    raise StorageError(f"{self.path} is in use by a learner or another writer") from None
+                log.warning("%s is in use by another learner; waiting as its standby", self.path)
+                on_wait()
+                self._lock.acquire()
+        self._locked_file = self._lock_inode()
+
+    def _lock_inode(self) -> int:
+        with archive.reporting("read", self.path), suppress(FileNotFoundError):
+            return Path(self._lock.lock_file).stat().st_ino
+        return -1
+
+    def _newest_about(self) -> About | None:
+        for path in self.checkpoints():
+            with suppress(DamagedError):
+                return archive.read_about(path, Manifest[About])
+        return None
 
     def _read_newest(self) -> tuple[About, Arrays]:
         paths = self.checkpoints()

@@ -105,6 +105,13 @@ def open_target(connection: Connection, kind: Kind, k: int, model_id: str) -> Ta
     return target
 
 
+def prolong(connection: Connection, target: Target, seconds: int) -> None:
+    """A mirror that nobody keeps would serve hidden items for ever, so its keys expire."""
+    with connection.using() as client:
+        for key in (target.key, connection.key("mirrored")):
+            client.expire(key, seconds)
+
+
 def _has_vector_sets(client: Any, key: str) -> bool:
     try:
         client.execute_command("VCARD", key)

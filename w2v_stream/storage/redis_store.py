@@ -1,9 +1,11 @@
 """A base and its deltas in Redis. docs/formats.md describes the keys."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
+from redis import RedisError, ResponseError
 
 from w2v_stream.errors import StorageError
 from w2v_stream.storage import blocks
@@ -99,7 +101,12 @@ class RedisStore(SnapshotStore):
             self._unlink_other_bases(redis)
             # Listed before it is written, so that the next upload finds the remains of one that broke off.
             redis.hset(self._key("bases"), base, len(staged.parts))
-            list(_in_trips(redis, "set", list(zip(self._keys_of(base, len(staged.parts)), values, strict=True))))
+            try:
+                list(_in_trips(redis, "set", list(zip(self._keys_of(base, len(staged.parts)), values, strict=True))))
+            except ResponseError:
+                with suppress(RedisError, StorageError):
+                    self._unlink_other_bases(redis)  # a full Redis gets its room back
+                raise
 
     def rebase(self, head: Head, oldest: int) -> None:
         """Switch to the uploaded base that `head` names. Drop the one before, and the deltas before `oldest`."""

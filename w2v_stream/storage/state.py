@@ -19,6 +19,7 @@ class Replay(msgspec.Struct, frozen=True):
 
 class Progress(msgspec.Struct, frozen=True):
     offsets: dict[str, dict[int, int]] = {}  # topic: partition: the next offset to read
+    landmarks: dict[str, dict[int, tuple[int, int]]] = {}  # likewise: the last record's offset and CRC-32
     replays: list[Replay] = []
     catalogues: dict[str, str] = {}  # "item" or "user": the SHA-256 of the last file of their attributes
 

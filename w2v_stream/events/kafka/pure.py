@@ -13,6 +13,8 @@ from w2v_stream.events.kafka.brokers import Brokers
 from w2v_stream.events.kafka.client import KafkaError, LostPlaceError, Partition, Record, Run, offsets_of
 
 _POLL_RECORDS = 1000  # it is fastest with small polls
+# It calls these lasting, but they come while a broker restarts.
+_PASSING = errors.UnknownBrokerIdError, errors.UnknownError, errors.InvalidReceiveError
 
 
 def options_of(brokers: Brokers) -> dict[str, Any]:
@@ -40,7 +42,7 @@ def _reporting() -> Iterator[None]:
     except errors.OffsetOutOfRangeError as error:
         raise LostPlaceError(dict.fromkeys(error.args[0])) from error
     except errors.KafkaError as error:
-        raise KafkaError(error, passing=error.retriable) from error
+        raise KafkaError(error, passing=error.retriable or isinstance(error, _PASSING)) from error
 
 
 class Consumer:
@@ -65,7 +67,10 @@ class Consumer:
 
     @_reporting()
     def partitions(self, topic: str) -> Collection[int]:
-        return set(self._consumer.partitions_for_topic(topic))
+        try:
+            return set(self._consumer.partitions_for_topic(topic))
+        except (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError):
+            return ()
 
     @_reporting()
     def assign(self, offsets: dict[Partition, int]) -> None:

@@ -10,12 +10,12 @@ from w2v_stream.errors import InputError
 from w2v_stream.events.kafka import client
 from w2v_stream.events.kafka.brokers import Brokers
 from w2v_stream.events.kafka.client import Consumer, KafkaError, LostPlaceError, Partition, Run
+from w2v_stream.events.kafka.places import Landmarks, Offsets, Places, by_topic
 
 log = logging.getLogger(__name__)
 
-Offsets = dict[str, dict[int, int]]  # topic: partition: the next offset to read
-
 _BATCH_RECORDS = 20_000
+_NOTICE_SECONDS = 60  # for which a loss is named among the problems
 
 
 @dataclass
@@ -59,6 +59,7 @@ class TopicReader:
         group: str,
         offsets: Offsets,
         *,
+        landmarks: Landmarks | None = None,
         stop_on_expired: bool = False,
         compacted: Sequence[str] = (),
     ) -> None:
@@ -67,12 +68,15 @@ class TopicReader:
         self.caught_up = not compacted
         self.lag: dict[Partition, int] = {}
         self.expired = 0  # offsets that were deleted before they were read
-        self.rewinds = 0  # times that a partition ended before the offset to read
+        self.rewinds = 0  # times that a partition was truncated or replaced
         self.failed_commits = 0
         self._brokers, self._topics, self._group, self._stop_on_expired = brokers, topics, group, stop_on_expired
-        self._next = {(topic, number): at for topic, known in offsets.items() for number, at in known.items()}
+        self._places = Places(offsets, landmarks or {})
+        self._next = self._places.next
         self._assigned: set[Partition] = set()
         self._lost: dict[Partition, int | None] = {}
+        self._replaced: set[Partition] = set()  # those of the lost whose landmarks differ
+        self._loss = 0.0, ""  # until when the latest is told, and how
         self._discover_at = 0.0
         self._compacted, self._first_ends = list(compacted), dict[Partition, int]()
 
@@ -80,18 +84,20 @@ class TopicReader:
         """The next records of each topic, or none after a short wait. The first call may wait for a broker."""
         gathered: dict[str, Records] = {}
         try:
-            if self._lost:
-                self._find_places()
             if not self.caught_up and self._has_reached_first_ends():
                 self.caught_up, self._discover_at = True, 0
             if time.monotonic() >= self._discover_at:
                 self._discover()
+            if self._lost:
+                self._find_places()
             self._gather(gathered)
         except LostPlaceError as error:
             self._lost |= error.truncated_at
         except KafkaError as error:
             if not error.passing:
                 raise
+            if self.connected:
+                self._assign(self._assigned)  # to compare the landmarks, as the brokers may return with other logs
             self.connected = False
             log.warning("%s; trying again", error)
             self._discover_at = time.monotonic() + 1  # meanwhile, the brokers that do answer are read
@@ -100,10 +106,17 @@ class TopicReader:
 
     def offsets(self) -> Offsets:
         """Where reading would go on after the records that `poll` has returned."""
-        offsets: Offsets = {}
-        for (topic, partition), offset in self._next.items():
-            offsets.setdefault(topic, {})[partition] = offset
-        return offsets
+        return by_topic(self._next)
+
+    def landmarks(self) -> Landmarks:
+        return by_topic(self._places.landmarks)
+
+    def problems(self) -> list[str]:
+        """As sentences. Any thread may ask."""
+        problems = [] if self.connected else ["Kafka's brokers do not answer, or refuse the login."]
+        problems += [f"The topic {topic} does not exist, or may not be read." for topic in self.missing]
+        until, loss = self._loss
+        return [*problems, loss] if time.monotonic() < until else problems
 
     def commit(self, offsets: Offsets) -> None:
         """Tell lag tools how far the checkpoint is. Nothing depends on it, so a failure is only counted."""
@@ -130,10 +143,15 @@ class TopicReader:
         room, wait = _BATCH_RECORDS, client.POLL_SECONDS
         while (before := room) > 0:
             for run in self._consumer.fetch(room, wait, self._compacted):
-                gathered.setdefault(run.partition[0], Records()).extend(run)
-                self._next[run.partition] = at = run.offsets[-1] + 1
-                self.lag[run.partition] = max(0, self._consumer.highwater(run.partition) - at)
-                room -= len(run.values)
+                partition, room = run.partition, room - len(run.values)
+                if partition in self._lost:
+                    continue
+                if (new := self._places.advance(run)) is None:
+                    self._lost[partition] = None
+                    self._replaced.add(partition)
+                elif new.values:
+                    gathered.setdefault(partition[0], Records()).extend(new)
+                    self.lag[partition] = max(0, self._consumer.highwater(partition) - self._next[partition])
             if room == before:
                 return
             wait = 0
@@ -150,13 +168,13 @@ class TopicReader:
         if missing:
             log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(missing))
         self._discover_at = time.monotonic() + (1 if missing else client.DISCOVERY_SECONDS)
-        if new := found - self._assigned:
-            self._next.update(self._consumer.oldest(new - set(self._next)))
-            self._assign(self._assigned | new)
-            log.info("reading %d partitions", len(self._assigned))
+        if found != self._assigned:
+            self._next.update(self._consumer.oldest(found - set(self._next)))
+            self._assign(found)
+            log.info("reading %d partitions", len(found))
         for partition, end in self._consumer.ends(found).items():
-            self._first_ends.setdefault(partition, end)
-            if end > self._next[partition]:
+            self._first_ends[partition] = min(end, self._first_ends.get(partition, end))
+            if end > self._next[partition] and partition not in self._lost:
                 self._next[partition] = max(self._next[partition], self._consumer.position(partition))
             self.lag[partition] = max(0, end - self._next[partition])
         self.connected = True
@@ -165,23 +183,33 @@ class TopicReader:
         """Go on where a new leader's log parts from what was read; else at the oldest record, or stop by policy."""
         oldest, ends = self._consumer.oldest(self._lost), self._consumer.ends(self._lost)
         for partition, truncated_at in self._lost.items():
-            name, wanted = "{}[{}]".format(*partition), self._next[partition]
+            wanted, first = self._next[partition], oldest[partition]
             if truncated_at is not None:
-                log.warning("%s was truncated by a change of leader", name)
-                self._next[partition] = min(wanted, truncated_at)
-            elif not oldest[partition] <= wanted <= ends[partition]:
-                gap = oldest[partition] - wanted
-                cause = f"{gap} offsets expired unread" if gap > 0 else "it ends sooner, as a recreated topic does"
-                problem = f"{name} has no offset {wanted}: {cause}"
-                if self._stop_on_expired:
-                    raise InputError(f'{problem}. Set kafka.on_expired = "earliest" to go on at its oldest record')
-                log.warning("%s; going on at %d", problem, oldest[partition])
-                self.expired += max(0, gap)
-                self._next[partition] = oldest[partition]
-            self.rewinds += self._next[partition] < wanted
+                log.warning("%s[%d] was truncated by a change of leader", *partition)
+                self._places.move(partition, min(wanted, truncated_at))
+                self.rewinds += truncated_at < wanted
+            elif partition in self._replaced or wanted > ends[partition]:
+                self._restart(partition, first, "it holds other records than were read, as a recreated topic does")
+                self.rewinds += 1
+            elif wanted < first:
+                self._restart(partition, first, f"{first - wanted} offsets expired unread")
+                self.expired += first - wanted
+            elif self._places.start(partition) < first:
+                self._places.move(partition, wanted)  # only the landmark has expired
         self._assign(self._assigned)
-        self._lost, self._discover_at = {}, time.monotonic() + 1  # positions may be the old ones for a moment
+        self._discover_at = time.monotonic() + 1  # positions may be the old ones for a moment
+
+    def _restart(self, partition: Partition, oldest: int, cause: str) -> None:
+        problem = "{}[{}] cannot be read on from offset {}: {}".format(*partition, self._next[partition], cause)
+        if self._stop_on_expired:
+            raise InputError(f'{problem}. Set kafka.on_expired = "earliest" to go on at its oldest record')
+        log.warning("%s; going on at %d", problem, oldest)
+        self._loss = time.monotonic() + _NOTICE_SECONDS, f"The partition {problem}."
+        self._places.move(partition, oldest)
 
     def _assign(self, partitions: set[Partition]) -> None:
-        self._consumer.assign({partition: self._next[partition] for partition in partitions})
-        self._assigned = partitions
+        """Whatever is wrong with a partition that was lost shows again, unless it has been put right."""
+        self._consumer.assign({partition: self._places.start(partition) for partition in partitions})
+        self._assigned, self._lost, self._replaced = partitions, {}, set()
+        self.lag = {partition: lag for partition, lag in self.lag.items() if partition in partitions}
+        self._first_ends = {partition: end for partition, end in self._first_ends.items() if partition in partitions}
