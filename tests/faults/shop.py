@@ -47,6 +47,7 @@ class Shop:
             partition = partitions[at % len(partitions)]
             producer.produce(self.topic, record, partition=partition, on_delivery=lambda *both: outcomes.append(both))
         producer.flush()
+        producer.close()
         assert not any(error for error, _ in outcomes)
         return [(message.partition(), message.offset(), message.value()) for _, message in outcomes]
 

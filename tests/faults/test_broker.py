@@ -2,8 +2,11 @@
 
 import json
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
+from confluent_kafka import Consumer, Producer
+from kafka import KafkaConsumer
 
 from tests.support import check_metrics, eventually
 from w2v_stream import Client, Item2Vec
@@ -46,7 +49,8 @@ def test_a_topic_that_was_recreated_and_has_grown_is_noticed_at_a_restart(broker
     broker.delete("events")
     broker.create("events", 4)
     shop.send(new := shop.sessions(9), [0])
-    assert read(second := reader_after(first), 9) == new
+    second = reader_after(first)
+    assert read(second, 9) == new
     assert second.rewinds == 1
     assert "recreated" in second.problems()[-1]
     with pytest.raises(InputError, match="recreated"):
@@ -68,7 +72,8 @@ def test_the_expiry_of_what_was_read_is_no_loss(broker, shop, reader_after):
     read(first := reader_after(), 5)
     shop.send(new := shop.sessions(2), [0])
     broker.expire("events", 0, before=5)
-    assert read(second := reader_after(first, stop_on_expired=True), 2) == new
+    second = reader_after(first, stop_on_expired=True)
+    assert read(second, 2) == new
     assert (second.expired, second.rewinds) == (0, 0)
 
 
@@ -147,3 +152,29 @@ def test_a_learner_waits_for_a_deleted_topic(broker, shop, learn):
         shop.sell(40)
     learner.reach("events_total", shop.events)
     learner.reach("kafka_missing_topics", 0)
+
+
+def test_the_markers_of_transactions_are_neither_records_nor_lag(broker, reader_after, monkeypatch):
+    # The mock brokers write their markers without checksums, and do not tell readers what was aborted.
+    monkeypatch.setattr("confluent_kafka.Consumer", lambda options: Consumer(options | {"check.crcs": False}))
+    monkeypatch.setattr("w2v_stream.events.kafka.pure.KafkaConsumer", partial(KafkaConsumer, check_crcs=False))
+    producer = Producer({"bootstrap.servers": broker.servers, "transactional.id": "test"})
+    producer.init_transactions()
+
+    def transact(*values):
+        producer.begin_transaction()
+        for value in values:
+            producer.produce("events", value, partition=0)
+        producer.commit_transaction()
+
+    transact(b"1", b"2")
+    transact(b"3")
+    first = reader_after()
+    assert read(first, 3) == [b"1", b"2", b"3"]
+    eventually(lambda: first.poll() or not any(first.lag.values()))
+    assert first.offsets()["events"][0] == 5
+    transact(b"4")
+    second = reader_after(first)
+    assert read(second, 1) == [b"4"]
+    assert second.rewinds == 0
+    producer.close()

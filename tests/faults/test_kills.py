@@ -18,7 +18,7 @@ from tests.support import PATIENCE_SECONDS, eventually
 from w2v_stream import Client, Item2Vec
 from w2v_stream.storage.redis_store import RedisStore
 
-MOMENTS = ("any", "checkpoint", "redis", "snapshot")
+MOMENTS = ("snapshot", "checkpoint", "any", "redis")
 
 
 def half_written(folder, redis):
@@ -88,7 +88,7 @@ def test_kills_lose_nothing_and_repeat_nothing(redis, learn, shop, folder, tmp_p
         time.sleep(chance.uniform(0, 0.5))
         kill_within(learner, moment, unfinished)
         is_open.clear()
-        caught.update(["any", *unfinished()])
+        caught.update(["any", *unfinished()])  # by what it left behind
         for source in (redis.url, folder):
             with Client(source) as newcomer:
                 whole_counts(newcomer)

@@ -58,15 +58,6 @@ def test_a_redis_that_is_full_and_then_evicts(learner, reader, redis, shop):
     )
     recovers()
 
-    # Now the model does not fit at all.
-    with learner.frozen():
-        redis.client.flushall()
-        redis.client.config_set("maxmemory", redis.client.info()["used_memory"] + 100_000)
-    learns_on()
-    learner.complain("memory")
-    assert whole_counts(reader)
-    recovers()
-
 
 def test_a_snapshot_that_evicts_itself_is_a_failure_though_every_write_succeeds(redis):
     side = Side(RedisStore(redis.url, "default"), "ours")

@@ -78,6 +78,7 @@ class TopicReader:
         self._replaced: set[Partition] = set()  # those of the lost whose landmarks differ
         self._loss = 0.0, ""  # until when the latest is told, and how
         self._discover_at = 0.0
+        self._has_failed = False  # whether a request of this client has
         self._compacted, self._first_ends = list(compacted), dict[Partition, int]()
 
     def poll(self) -> dict[str, Records]:
@@ -88,6 +89,9 @@ class TopicReader:
                 self.caught_up, self._discover_at = True, 0
             if time.monotonic() >= self._discover_at:
                 self._discover()
+                if self._has_failed:  # kafka-python may never again fetch from a broker that it once failed to find
+                    self.close()
+                    self._discover()
             if self._lost:
                 self._find_places()
             self._gather(gathered)
@@ -98,7 +102,7 @@ class TopicReader:
                 raise
             if self.connected:
                 self._assign(self._assigned)  # to compare the landmarks, as the brokers may return with other logs
-            self.connected = False
+            self.connected, self._has_failed = False, True
             log.warning("%s; trying again", error)
             self._discover_at = time.monotonic() + 1  # meanwhile, the brokers that do answer are read
             time.sleep(client.POLL_SECONDS)
@@ -129,6 +133,7 @@ class TopicReader:
             log.warning("offsets are not committed to group %r: %s", self._group, error)
 
     def close(self) -> None:
+        self.connected, self._has_failed, self._assigned, self._lost = False, False, set(), {}
         if consumer := vars(self).pop("_consumer", None):
             consumer.close()
 
