@@ -24,7 +24,8 @@ from word2vec import generate
 from w2v_stream import Item2Vec, TextFiles
 from w2v_stream.cli.compare import print_comparison
 from w2v_stream.cli.output import print_table
-from w2v_stream.evaluation import refits, text
+from w2v_stream.evaluation import text
+from w2v_stream.evaluation.baselines import refits
 from w2v_stream.evaluation.cooccurrence.glove import Glove
 from w2v_stream.evaluation.cooccurrence.svd import ppmi, svd_vectors
 from w2v_stream.evaluation.log import Log

@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from w2v_stream.evaluation import counting
-from w2v_stream.evaluation.counting import SequentialRules, Trending
+from w2v_stream.evaluation.baselines import counting
+from w2v_stream.evaluation.baselines.counting import SequentialRules, Trending
 from w2v_stream.evaluation.vectors import NearestItems
 
 

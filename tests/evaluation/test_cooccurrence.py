@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from w2v_stream.evaluation import text
+from w2v_stream.evaluation.baselines.refits import WINDOW, SessionCounts
 from w2v_stream.evaluation.cooccurrence import glove, matrix
 from w2v_stream.evaluation.cooccurrence.matrix import Cooccurrences
 from w2v_stream.evaluation.cooccurrence.svd import ppmi, svd_vectors
-from w2v_stream.evaluation.refits import WINDOW, SessionCounts
 from w2v_stream.events.batch import Sentences
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.native.arrow import offsets_of, strings

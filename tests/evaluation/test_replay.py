@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from w2v_stream.errors import InputError
-from w2v_stream.evaluation.counting import SequentialRules, Trending
+from w2v_stream.evaluation.baselines.counting import SequentialRules, Trending
+from w2v_stream.evaluation.baselines.gensim import Gensim
+from w2v_stream.evaluation.baselines.refits import counted
 from w2v_stream.evaluation.plan import HORIZON, plan_replay
 from w2v_stream.evaluation.product import FullRecommender, VectorsAlone
-from w2v_stream.evaluation.refits import counted
 from w2v_stream.evaluation.replay import replay
 from w2v_stream.evaluation.settings import ReplaySettings
 from w2v_stream.evaluation.summary import evaluate
-from w2v_stream.evaluation.word2vec import Gensim
 from w2v_stream.learning.settings import ModelSettings
 
 QUICK = ReplaySettings(cases=1500, steps=12)

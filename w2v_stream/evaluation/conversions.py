@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from w2v_stream.evaluation.log import Log
 from w2v_stream.evaluation.plan import LONGEST_SESSION, Plan
 from w2v_stream.evaluation.product import FullRecommender
+from w2v_stream.evaluation.vectors import unit_rows
 from w2v_stream.events.batch import Role
 from w2v_stream.events.changes import Changes
 from w2v_stream.learning.catalogue import Catalogue
@@ -103,7 +104,7 @@ def _units(vectors: Floats, rows: Ints) -> Floats:
     """Zeros for row -1."""
     found = np.zeros((len(rows), vectors.shape[1]), np.float32)
     found[rows >= 0] = vectors[rows[rows >= 0]]
-    return found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-9)  # type: ignore[no-any-return]
+    return unit_rows(found)
 
 
 def _rank(score: float, scores: np.ndarray) -> float:

@@ -23,6 +23,11 @@ class Recommender(Protocol):
         """At most k ids for each session, best first."""
 
 
+def first_allowed(ids: Sequence[str], session: Session, k: int, repeats: bool) -> list[str]:
+    hidden = set() if repeats else set(session)
+    return [item for item in ids if item not in hidden][:k]
+
+
 def replay(
     log: Log,
     plan: Plan,

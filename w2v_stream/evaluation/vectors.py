@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from w2v_stream.evaluation.replay import Session
+from w2v_stream.evaluation.replay import Session, first_allowed
 from w2v_stream.native.arrays import Floats
 from w2v_stream.retrieval.search import best
 
@@ -12,9 +12,10 @@ RECENCY = 0.7  # an item's weight in the session's vector, relative to the item 
 _SCORES_AT_ONCE = 1 << 25
 
 
-def first_allowed(ids: Sequence[str], session: Session, k: int, repeats: bool) -> list[str]:
-    hidden = set() if repeats else set(session)
-    return [item for item in ids if item not in hidden][:k]
+def unit_rows(vectors: Floats) -> Floats:
+    """Zeros stay zeros."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return vectors / np.maximum(lengths, np.float32(1e-30))[:, None]  # type: ignore[no-any-return]
 
 
 class NearestItems:
@@ -22,7 +23,7 @@ class NearestItems:
 
     def __init__(self, ids: Sequence[str], vectors: Floats) -> None:
         self._ids, self._row_of = ids, dict(zip(ids, range(len(ids)), strict=True))
-        self._vectors = vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-9)[:, None]
+        self._vectors = unit_rows(vectors)
 
     def recommend(self, sessions: list[Session], k: int, repeats: bool) -> list[list[str]]:
         lists = []

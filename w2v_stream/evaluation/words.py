@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from w2v_stream.errors import InputError
 from w2v_stream.evaluation.questions import analogies_in, rated_pairs_in
 from w2v_stream.evaluation.settings import AMONG, Questions
+from w2v_stream.evaluation.vectors import unit_rows
 from w2v_stream.native.arrays import Floats, Longs
 from w2v_stream.native.jit import kernel
 from w2v_stream.retrieval.snapshot import Snapshot
@@ -100,8 +101,7 @@ class _Words:
         return self._rows.get(self._fold(word), -1)
 
     def units(self, rows: Longs) -> Floats:
-        picked: Floats = self._matrix[rows]
-        return picked / np.maximum(np.linalg.norm(picked, axis=1, keepdims=True), np.float32(1e-30))  # type: ignore[no-any-return]
+        return unit_rows(self._matrix[rows])
 
 
 def _best_words(words: _Words, questions: Longs) -> Longs:

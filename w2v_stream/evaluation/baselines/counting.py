@@ -6,8 +6,7 @@ import numpy as np
 
 from w2v_stream.evaluation.log import Log
 from w2v_stream.evaluation.plan import HORIZON, LONGEST_SESSION
-from w2v_stream.evaluation.replay import Session
-from w2v_stream.evaluation.vectors import first_allowed
+from w2v_stream.evaluation.replay import Session, first_allowed
 from w2v_stream.native.arrays import Floats, Ints, Longs
 from w2v_stream.native.jit import kernel
 from w2v_stream.retrieval.search import best

@@ -2,8 +2,8 @@
 
 from gensim.models import Word2Vec
 
+from w2v_stream.evaluation.baselines.refits import Refitted
 from w2v_stream.evaluation.log import Log
-from w2v_stream.evaluation.refits import Refitted
 from w2v_stream.evaluation.replay import Session
 from w2v_stream.evaluation.vectors import NearestItems
 

@@ -1,0 +1,1 @@
+"""What the recommender is compared with in a replay."""
