@@ -27,7 +27,7 @@ from w2v_stream.storage.exchange.vectors import Vectors
 
 log = logging.getLogger(__name__)
 
-SVD_PASSES, GLOVE_PASSES = 6, 15
+SVD_PASSES, GLOVE_PASSES = 6, 8  # more made GloVe worse on 14 million words
 _WORDS_AT_ONCE = 1 << 21
 
 
