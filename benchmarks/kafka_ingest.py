@@ -37,8 +37,8 @@ EVENTS_PER_TOPIC = 250_000  # the embedded broker keeps about 5 MB in each of a 
 EVENTS_PER_UPDATE = 50_000  # each of gensim's updates passes over its whole vocabulary
 
 
-def fill(broker, events, listings):
-    market, topics = Marketplace(listings=listings), []
+def fill(broker, events, market):
+    topics = []
     producer = Producer({"bootstrap.servers": broker, "compression.type": "lz4", "linger.ms": 500})
     for start in range(0, events, 50_000):
         if start % EVENTS_PER_TOPIC == 0:
@@ -154,7 +154,7 @@ def main():
         embedded_broker() as broker,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool,
     ):
-        topics = fill(broker, options.events, options.listings)
+        topics = fill(broker, options.events, Marketplace(listings=options.listings))
         settings = Settings(
             kafka={"servers": broker, "topics": topics, "api_version": EMBEDDED_API_VERSION},
             redis={"url": f"redis://:bench@127.0.0.1:{port}"},

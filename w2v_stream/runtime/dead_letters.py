@@ -56,8 +56,11 @@ class DeadLetters:
             key, value = key and key[:_TOPIC_KEY_BYTES], value and value[:_TOPIC_VALUE_BYTES]
         detail = detail[:300].encode(errors="replace").decode()
         letter = Letter(topic, records.partitions[at], records.offsets[at], reason, detail, size, key, value)
-        self._waiting.append(encoded := msgspec.json.encode(letter))
-        self._added_bytes += len(encoded)
+        self.put(msgspec.json.encode(letter))
+
+    def put(self, letter: bytes) -> None:
+        self._waiting.append(letter)
+        self._added_bytes += len(letter)
 
     def flush(self) -> None:
         """Returns once all that were added before the call are safe."""

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,6 +22,9 @@ from w2v_stream.storage.state import Progress, Replay
 
 log = logging.getLogger(__name__)
 
+Turn = Callable[[], None]  # any other change, made while the model is held
+Lesson = Batch | Update | Turn
+
 
 class Reading(NamedTuple):
     """How a feed is doing."""
@@ -35,7 +38,7 @@ class Reading(NamedTuple):
 class Feed(Protocol):
     """One thread calls it, apart from `flush`, `reading` and `collect`."""
 
-    def poll(self) -> Sequence[Batch | Update]:
+    def poll(self) -> Sequence[Lesson]:
         """The next events and changes to the catalogues, or none after a short wait."""
 
     def progress(self) -> Progress | None:
@@ -65,7 +68,7 @@ class FileFeed:
         self._batches = _skipping(EventFiles(files, mapping).as_read(), self._replay.events) if files else iter(())
         self._left_out: Counter[str] = Counter()
 
-    def poll(self) -> list[Batch]:
+    def poll(self) -> list[Events]:
         if self._replay.finished:
             time.sleep(0.2)
             return []

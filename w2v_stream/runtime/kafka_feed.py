@@ -10,7 +10,7 @@ from prometheus_client import Metric
 
 from w2v_stream.events.batch import Batch, Events, Role
 from w2v_stream.events.kafka.client import POLL_SECONDS
-from w2v_stream.events.kafka.reader import Records, TopicReader
+from w2v_stream.events.kafka.reader import BATCH_RECORDS, Records, TopicReader
 from w2v_stream.events.records import RecordDecoder
 from w2v_stream.runtime.catalogues import CatalogueTopics, Update
 from w2v_stream.runtime.dead_letters import DeadLetters
@@ -44,7 +44,13 @@ class KafkaFeed:
     model, and checkpoints wait as well. Both go on by themselves once good records return.
     """
 
-    def __init__(self, settings: Settings, progress: Progress) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        progress: Progress,
+        share: tuple[int, int] = (0, 1),
+        letters: DeadLetters | None = None,
+    ) -> None:
         kafka = settings.kafka
         group, stop = kafka.group or f"w2v-stream-{settings.name}", kafka.on_expired == "stop"
         self._reader = TopicReader(
@@ -55,8 +61,9 @@ class KafkaFeed:
             landmarks=progress.landmarks,
             stop_on_expired=stop,
             compacted=list(kafka.catalogues),
+            share=share,
         )
-        self._letters = DeadLetters(kafka)
+        self._letters = letters or DeadLetters(kafka)
         self._catalogues = CatalogueTopics(kafka.catalogues, settings.columns, self._letters)
         self._decoders = {topic: RecordDecoder(settings.columns) for topic in kafka.topics}
         self._shares = {topic: RejectShare() for topic in kafka.topics}
@@ -67,12 +74,16 @@ class KafkaFeed:
         self._rejects: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
 
-    def poll(self) -> list[Batch | Update]:
+    @property
+    def caught_up(self) -> bool:
+        return self._reader.caught_up
+
+    def poll(self, most: int = BATCH_RECORDS, wait: float | None = None) -> list[Batch | Update]:
         if self._letters.is_full:  # reading on would lose some
             time.sleep(POLL_SECONDS)
             return []
         catalogues, starting, batches = self._catalogues, not self._reader.caught_up, []
-        for topic, records in self._reader.poll().items():
+        for topic, records in self._reader.poll(most, wait).items():
             if topic in catalogues.topics:
                 catalogues.add(topic, records)
             else:

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,13 +16,12 @@ from msgspec.structs import replace
 from prometheus_client import Metric
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.batch import Batch
 from w2v_stream.events.change_files import read_changes
 from w2v_stream.events.changes import Key
 from w2v_stream.learning.model import Model
 from w2v_stream.runtime.catalogues import Update
 from w2v_stream.runtime.checkpointer import Checkpointer, Saved
-from w2v_stream.runtime.feeds import Feed, FileFeed, digest_of
+from w2v_stream.runtime.feeds import Feed, FileFeed, Lesson, digest_of
 from w2v_stream.runtime.kafka_feed import KafkaFeed
 from w2v_stream.runtime.metrics import counter, model_metrics
 from w2v_stream.runtime.monitor import Monitor
@@ -127,20 +126,30 @@ class Learner:
             self._failure = error
             self.stopping.set()
 
-    def _learn(self, batches: Sequence[Batch | Update], progress: Progress | None) -> None:
+    def _learn(self, batches: Sequence[Lesson], progress: Progress | None) -> None:
         with self._lock:
             self._checkpoints.must_wait = True  # and it stays so if learning fails half-way
             for batch in batches:
                 if isinstance(batch, Update):
                     self._without_room += batch.apply_what_fits(self._state.model)
+                elif callable(batch):
+                    batch()
                 else:
                     self._state.model.learn(batch)
             if progress is not None:
                 self._state.progress, self._checkpoints.must_wait = progress, False
 
 
+def own_feed(settings: Settings, state: State, files: Sequence[Path]) -> Feed:
+    return FileFeed(list(files), settings.columns, state.progress) if files else KafkaFeed(settings, state.progress)
+
+
 def run_learner(
-    settings: Settings, files: Sequence[Path] = (), items: Path | None = None, users: Path | None = None
+    settings: Settings,
+    files: Sequence[Path] = (),
+    items: Path | None = None,
+    users: Path | None = None,
+    open_feed: Callable[[Settings, State, Sequence[Path]], Feed] = own_feed,
 ) -> None:
     """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a standby, or one that is starting, has nothing to save
@@ -158,8 +167,7 @@ def run_learner(
         saved = (state.model.revision, state.progress) if folder.checkpoints() else None
         _load_catalogue(state, "item", items, settings)
         _load_catalogue(state, "user", users, settings)
-        feed: Feed
-        feed = FileFeed(list(files), settings.columns, state.progress) if files else KafkaFeed(settings, state.progress)
+        feed = open_feed(settings, state, files)
         log.info("loading the kernels; the first time, they are compiled")
         Model.warm_up(state.model.settings)
         learner = Learner(settings, folder, state, feed, saved)

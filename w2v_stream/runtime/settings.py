@@ -1,11 +1,12 @@
 """Every setting of the services. Flags win over `W2V_*` variables, which win over the TOML file."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from w2v_stream.errors import InputError
@@ -64,6 +65,25 @@ class LearnerSettings(Section):
     metrics_port: Port = 9108
 
 
+def _check_cluster(address: str) -> str:
+    """Any other word might make Ray start a cluster here, on a routable address and open to all."""
+    if not re.fullmatch(r"auto|([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d{1,5}", address):
+        raise ValueError("give the HOST:PORT of a running Ray cluster's head, or auto on one of its machines")
+    return address
+
+
+class RaySettings(Section):
+    address: Annotated[str, AfterValidator(_check_cluster)] | None = None
+    learners: int = Field(2, ge=1, le=1024)
+    round_seconds: Seconds = 0.5
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if "learners" in self.model_fields_set and not self.address:
+            raise ValueError("several learners need a Ray cluster: give --ray HOST:PORT, or set ray.address")
+        return self
+
+
 class ApiSettings(Section):
     host: str = "127.0.0.1"
     port: Port = 8000
@@ -107,6 +127,7 @@ class Settings(BaseSettings):
     kafka: KafkaSettings = KafkaSettings()
     redis: RedisSettings = RedisSettings()
     learner: LearnerSettings = LearnerSettings()
+    ray: RaySettings = RaySettings()
     api: ApiSettings = ApiSettings()
     mirror: MirrorSettings = MirrorSettings()
 

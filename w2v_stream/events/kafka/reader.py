@@ -14,7 +14,7 @@ from w2v_stream.events.kafka.places import Landmarks, Offsets, Places, by_topic
 
 log = logging.getLogger(__name__)
 
-_BATCH_RECORDS = 20_000
+BATCH_RECORDS = 20_000
 _NOTICE_SECONDS = 60  # for which a loss is named among the problems
 
 
@@ -50,6 +50,7 @@ class TopicReader:
     The group only shows lag to other tools. One thread calls the methods; any may read the attributes.
 
     The `compacted` topics are read up to where they ended at the start, and only then are the others begun.
+    Of those, the `share` (n, count) is the partitions whose number leaves n when divided by count.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class TopicReader:
         landmarks: Landmarks | None = None,
         stop_on_expired: bool = False,
         compacted: Sequence[str] = (),
+        share: tuple[int, int] = (0, 1),
     ) -> None:
         self.connected = False
         self.missing: list[str] = []  # topics that do not exist or may not be read
@@ -77,11 +79,11 @@ class TopicReader:
         self._lost: dict[Partition, int | None] = {}
         self._replaced: set[Partition] = set()  # those of the lost whose landmarks differ
         self._loss = 0.0, ""  # until when the latest is told, and how
-        self._discover_at = 0.0
+        self._discover_at, self._share = 0.0, share
         self._has_failed = False  # whether a request of this client has
         self._compacted, self._first_ends = list(compacted), dict[Partition, int]()
 
-    def poll(self) -> dict[str, Records]:
+    def poll(self, most: int = BATCH_RECORDS, wait: float | None = None) -> dict[str, Records]:
         """The next records of each topic, or none after a short wait. The first call may wait for a broker."""
         gathered: dict[str, Records] = {}
         try:
@@ -94,7 +96,7 @@ class TopicReader:
                     self._discover()
             if self._lost:
                 self._find_places()
-            self._gather(gathered)
+            self._gather(gathered, most, client.POLL_SECONDS if wait is None else wait)
         except LostPlaceError as error:
             self._lost |= error.truncated_at
         except KafkaError as error:
@@ -143,9 +145,8 @@ class TopicReader:
         log.info("connecting to Kafka at %s with %s", ", ".join(brokers.servers), brokers.checked_client())
         return brokers.load_client().Consumer(brokers, self._group)
 
-    def _gather(self, gathered: dict[str, Records]) -> None:
+    def _gather(self, gathered: dict[str, Records], room: int, wait: float) -> None:
         """All that has arrived, up to one large batch, since the model is fastest that way."""
-        room, wait = _BATCH_RECORDS, client.POLL_SECONDS
         while (before := room) > 0:
             for run in self._consumer.fetch(room, wait, self._compacted):
                 partition, room = run.partition, room - len(run.values)
@@ -173,6 +174,8 @@ class TopicReader:
         if missing:
             log.warning("waiting for topics that do not exist or may not be read: %s", ", ".join(missing))
         self._discover_at = time.monotonic() + (1 if missing else client.DISCOVERY_SECONDS)
+        own, count = self._share
+        found = {(topic, number) for topic, number in found if topic in self._compacted or number % count == own}
         if found != self._assigned:
             self._next.update(self._consumer.oldest(found - set(self._next)))
             self._assign(found)
