@@ -25,7 +25,7 @@ from kafka import KafkaConsumer, TopicPartition
 from w2v_stream.events.kafka.pure import options_of
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.learning.model import Model
-from w2v_stream.runtime.feeds import KafkaFeed
+from w2v_stream.runtime.kafka_feed import KafkaFeed
 from w2v_stream.runtime.learner import Learner, tune_interpreter
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker, redis_server
 from w2v_stream.runtime.ports import free_port
