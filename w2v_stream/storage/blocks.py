@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Container, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -23,10 +23,16 @@ class DamagedError(StorageError):
 
 
 class ArraySpec(msgspec.Struct, omit_defaults=True):
-    dtype: str
+    dtype: Annotated[str, msgspec.Meta(pattern=r"^[<|][biufSU][0-9]{1,6}\Z")]
     shape: tuple[int, ...]
     crc32: list[int]  # one for each block, as it is stored
     zstd: bool = False  # whether each block is compressed
+
+    def __post_init__(self) -> None:
+        """Redis holds a manifest with no checksum, so a damaged one must not decide how much is allocated."""
+        size = np.broadcast_to(np.empty((), self.dtype), self.shape).nbytes
+        if -(-size // BLOCK_BYTES) != len(self.crc32):
+            raise ValueError("an array's shape does not fit its blocks")
 
 
 class Manifest(msgspec.Struct, Generic[T]):
