@@ -15,6 +15,8 @@ from w2v_stream.events.mapping import Mapping
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.validation import validated
 
+MAX_CONFIG, MAX_DOTS = 1 << 16, 200
+
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Key = Annotated[SecretStr, Field(min_length=16)]
@@ -145,9 +147,16 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
 
 
 def _from_file(config: Path | None) -> dict[str, Any]:
+    if config is None:
+        return {}
     try:
-        return tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
-    except (OSError, ValueError) as error:
+        with config.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CONFIG + 1)
+        # The parser's memory grows with the square of a dotted key's parts.
+        if len(text) > MAX_CONFIG or any(line.count(".") > MAX_DOTS for line in text.split("\n")):
+            raise ValueError(f"it may have {MAX_CONFIG:,} characters, and {MAX_DOTS} dots in a line")
+        return tomllib.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"cannot read the config {config}: {error}") from None
 
 
