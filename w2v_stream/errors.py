@@ -22,3 +22,8 @@ class UnknownItemError(W2VError, KeyError):
 
     def __str__(self) -> str:
         return f"unknown item {self.args[0]!r}"
+
+
+def printable(text: str) -> str:
+    """The text with its control characters written out, for a terminal or a log."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -4,13 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from w2v_stream.errors import printable as printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-
-def printable(text: str) -> str:
-    """The text with its control characters written out."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def print_json(value: object) -> None:
