@@ -15,7 +15,7 @@ def simulate(*, kafka: str, topic: str, items_topic: str, config: Config = None)
 
     Args:
         kafka: The brokers, as HOST:PORT, with commas between.
-        topic: Where the events go: 150,000 at once, and then about 2,000 a second.
+        topic: Where the events go: about 3,000 a second, after a rush.
         items_topic: Where the listings go.
     """
     from w2v_stream.events.change_records import records_of
