@@ -60,12 +60,17 @@ def rows_of_columns(text: TextIO, places_of: Places, max_columns: int, numbered:
     floats: dict[str, bool] = {}
     for line, block in chain([(layout.skip + 1, first.split("\n", layout.skip)[-1])], blocks):
         block = block.replace("::", _STAND_IN) if layout.separator == _STAND_IN else block
-        rows = _parse_regular(block, line, layout) or _parse_by_line(block, line, layout)
-        rows.fields = {role: layout.names[place] for role, place in layout.places.items()}
-        rows.columns = {role: pc.ascii_trim_whitespace(column) for role, column in rows.columns.items()}
+        rows = rows_of_block(block, line, layout)
         _refuse_rounded_times(rows)
         _restore_integers(rows, floats)
-        yield rows if numbered else _without_headers(rows)
+        yield rows if numbered else without_headers(rows, "item")
+
+
+def rows_of_block(block: str, first_line: int, layout: Layout) -> Rows:
+    rows = _parse_regular(block, first_line, layout) or _parse_by_line(block, first_line, layout)
+    rows.fields = {role: layout.names[place] for role, place in layout.places.items()}
+    rows.columns = {role: pc.ascii_trim_whitespace(column) for role, column in rows.columns.items()}
+    return rows
 
 
 def _layout_of(lines: list[str], places_of: Places, numbered: bool) -> Layout:
@@ -73,7 +78,7 @@ def _layout_of(lines: list[str], places_of: Places, numbered: bool) -> Layout:
     if "\0" in lines[0]:
         raise InputError("this is not UTF-8 text: save a workbook as CSV, unpack an archive, or give --encoding utf-16")
     tables = {
-        separator.replace("::", _STAND_IN): [_cells(line, separator) for line in lines] for separator in _SEPARATORS
+        separator.replace("::", _STAND_IN): [cells_of(line, separator) for line in lines] for separator in _SEPARATORS
     }
     for at in range(len(lines)):
         for separator, table in tables.items():
@@ -100,7 +105,7 @@ def _layout_of(lines: list[str], places_of: Places, numbered: bool) -> Layout:
         ) from error
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
     if separator == "::":
         line, separator = line.replace("::", _STAND_IN), _STAND_IN
     with suppress(csv.Error):
@@ -162,7 +167,7 @@ def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str] 
             # The line that showed the fault may open a sound record. Trying those before it too would be quadratic.
             stop = max(at + 1, start + reader.line_num - 1)
             for alone in range(at, stop):
-                cells = _cells(lines[alone], layout.separator)
+                cells = cells_of(lines[alone], layout.separator)
                 yield alone, cells if len(cells) == len(layout.names) or '"' not in lines[alone] else None
             at = stop
 
@@ -190,10 +195,10 @@ def _restore_integers(rows: Rows, floats: dict[str, bool]) -> None:
             rows.columns[role] = pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
 
 
-def _without_headers(rows: Rows) -> Rows:
+def without_headers(rows: Rows, *roles: str) -> Rows:
     """Files joined end to end repeat their header."""
-    kept = to_numpy(pc.not_equal(rows.columns["item"], strings([rows.fields["item"]])[0]))
+    kept = np.any([to_numpy(pc.not_equal(rows.columns[r], strings([rows.fields[r]])[0])) for r in roles], axis=0)
     if not kept.all():
-        rows.columns = {role: column.filter(to_arrow(kept)) for role, column in rows.columns.items()}
+        rows.columns = {name: column.filter(to_arrow(kept)) for name, column in rows.columns.items()}
         rows.origins = rows.origins[kept]
     return rows

@@ -6,17 +6,13 @@ from itertools import chain
 from statistics import mode
 from typing import TextIO
 
-import numpy as np
-import pyarrow.compute as pc
-
 from w2v_stream.errors import InputError
-from w2v_stream.events.delimited import Layout, _cells, _parse_by_line, _parse_regular
+from w2v_stream.events.delimited import Layout, cells_of, rows_of_block, without_headers
 from w2v_stream.events.graphs.columns import NAMES, places_of
 from w2v_stream.events.graphs.settings import GraphSettings
 from w2v_stream.events.mapping import plain_name
 from w2v_stream.events.rows import Rows
 from w2v_stream.events.text import blocks_of
-from w2v_stream.native.arrow import strings, to_arrow, to_numpy
 
 _HEAD = 1000  # lines that tell the layout
 _MARKED = re.compile(r"^[ \t]*[#%].*", re.MULTILINE)  # a comment, or an edge from a #hashtag
@@ -40,10 +36,8 @@ def rows_of_lines(text: TextIO, settings: GraphSettings) -> Iterator[Rows]:
             line += block.count("\n", 0, marked.start())
             raise InputError(f"line {line}: put a space after the # or % of a comment, or quotes around an id")
         block = block.replace("\t", " ") if layout.separator == " " else block
-        rows = _parse_regular(block, line, layout) or _parse_by_line(block, line, layout)
-        rows.columns = {role: pc.ascii_trim_whitespace(column) for role, column in rows.columns.items()}
-        rows.fields = {role: layout.names[place] for role, place in layout.places.items()}
-        yield _without_headers(rows) if any(layout.names) else rows
+        rows = rows_of_block(block, line, layout)
+        yield without_headers(rows, "source", "target") if any(layout.names) else rows
 
 
 def _has_marks(block: str) -> bool:
@@ -64,7 +58,7 @@ def _weight_in(attributes: re.Match[str]) -> str:
 def _layout_of(lines: list[str], settings: GraphSettings) -> Layout:
     separator = _separator_of([line for line in lines if line.strip()])
     lines = [" ".join(line.split()) for line in lines] if separator == " " else lines
-    table = {at: cells for at, line in enumerate(lines) if any(cells := _cells(line, separator))}
+    table = {at: cells for at, line in enumerate(lines) if any(cells := cells_of(line, separator))}
     starts = [at for at, cells in table.items() if sum(map(bool, cells)) > 1]
     if not starts:
         raise InputError("no edge found: expected two ids a line, split by spaces, a tab, a comma, a semicolon or |")
@@ -99,11 +93,3 @@ def _is_header(first: list[str], others: list[list[str]], settings: GraphSetting
 
 def _cell(row: list[str], at: int) -> str:
     return row[at] if at < len(row) else ""
-
-
-def _without_headers(rows: Rows) -> Rows:
-    """Files joined end to end repeat their header."""
-    differ = [to_numpy(pc.not_equal(rows.columns[role], strings([name])[0])) for role, name in rows.fields.items()]
-    kept = np.logical_or.reduce(differ)
-    columns = {role: column.filter(to_arrow(kept)) for role, column in rows.columns.items()}
-    return Rows(columns, rows.origins[kept], rows.fields, rejects=rows.rejects)
