@@ -18,7 +18,7 @@ _COMMANDS = {
     "simulate": "Send a simulated marketplace to Kafka, until stopped.",
     "sample": "Write the files of a simulated marketplace, to try things on.",
     "inspect": "Show how event or text files are read, and what they hold.",
-    "train": "Learn a model from event or text files.",
+    "train": "Learn a model from event or text files, or from a graph.",
     "similar": "List the items most like an item, or answer an analogy.",
     "similarity": "Print the cosine of two items' vectors.",
     "recommend": "List the items to show next in a session.",
