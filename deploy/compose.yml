@@ -20,6 +20,7 @@ x-w2v-stream: &w2v-stream
 x-addresses: &addresses
   W2V_KAFKA_SERVERS: kafka:19092
   W2V_REDIS_URL: redis://:${STACK_REDIS_PASSWORD:?run make deploy/.env}@redis:6379
+  no_proxy: 127.0.0.1 # for the health checks, where Docker passes on a proxy
 
 x-healthcheck: &healthcheck {interval: 10s, timeout: 10s, start_period: 5m}
 
@@ -82,8 +83,7 @@ services:
     ports: [127.0.0.1:9092:9092]
     healthcheck:
       <<: *healthcheck
-      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, kafka:19092, --list]
-      timeout: 30s
+      test: [CMD, bash, -c, ": </dev/tcp/kafka/19092"]
 
   topics:
     <<: *service
