@@ -47,6 +47,20 @@ tests:
               summary: The learner cannot reach Kafka.
               runbook: services/learner/runbook.md#w2vkafkaunreachable
 
+  - name: A topic is recreated, and later deleted
+    interval: 1m
+    input_series:
+      - {series: 'w2v_kafka_missing_topics{job="w2v-learner"}', values: 0 1 1 0 1x10}
+    alert_rule_test:
+      - {alertname: W2VTopicMissing, eval_time: 2m, exp_alerts: []}
+      - alertname: W2VTopicMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w2v-learner}
+            exp_annotations:
+              summary: A topic does not exist, or may not be read.
+              runbook: services/learner/runbook.md#w2vtopicmissing
+
   - name: A lull, then silence
     interval: 1m
     input_series:
@@ -126,6 +140,20 @@ tests:
               summary: Nearly all of a topic is rejected, so its offsets are held.
               runbook: services/learner/runbook.md#w2voffsetsheld
 
+  - name: Dead letters fail for a moment, then for good
+    interval: 1m
+    input_series:
+      - {series: 'w2v_dead_letters_up{job="w2v-learner"}', values: 1 0 1 0x10}
+    alert_rule_test:
+      - {alertname: W2VDeadLettersFailing, eval_time: 1m, exp_alerts: []}
+      - alertname: W2VDeadLettersFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w2v-learner}
+            exp_annotations:
+              summary: Rejected records cannot be written, which holds up checkpoints.
+              runbook: services/learner/runbook.md#w2vdeadlettersfailing
+
   - name: A bad record of attributes, and later a full catalogue
     interval: 1m
     input_series:
@@ -151,7 +179,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'w2v_checkpoint_age_seconds{job="w2v-learner"}', values: 20x19 20+60x20}
-      - {series: 'w2v_checkpoint_failures_total{job="w2v-learner"}', values: 0x4 1x14 2+2x20}
+      - {series: 'w2v_checkpoint_up{job="w2v-learner"}', values: 1x9 0 1x8 0x20}
     alert_rule_test:
       - {alertname: W2VCheckpointsFailing, eval_time: 10m, exp_alerts: []}
       - alertname: W2VCheckpointsFailing
@@ -166,11 +194,11 @@ tests:
     interval: 1m
     input_series:
       - {series: 'w2v_checkpoint_age_seconds{job="w2v-learner"}', values: 0+60x70}
-      - {series: 'w2v_checkpoint_failures_total{job="w2v-learner"}', values: 0x70}
+      - {series: 'w2v_checkpoint_up{job="w2v-learner"}', values: 1x70}
     alert_rule_test:
       - {alertname: W2VCheckpointsFailing, eval_time: 30m, exp_alerts: []}
       - alertname: W2VCheckpointsFailing
-        eval_time: 65m
+        eval_time: 70m
         exp_alerts:
           - exp_labels: {severity: critical, job: w2v-learner}
             exp_annotations: *W2VCheckpointsFailing
@@ -189,6 +217,20 @@ tests:
             exp_annotations:
               summary: The learner cannot publish to a store.
               runbook: services/learner/runbook.md#w2vpublishingfails
+
+  - name: Redis restarts once, and later keeps evicting
+    interval: 1m
+    input_series:
+      - {series: 'w2v_snapshot_losses_total{job="w2v-learner", store="redis"}', values: 0x29 1x39 2+1x20}
+    alert_rule_test:
+      - {alertname: W2VStoreLosesSnapshots, eval_time: 60m, exp_alerts: []}
+      - alertname: W2VStoreLosesSnapshots
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w2v-learner, store: redis}
+            exp_annotations:
+              summary: A store keeps losing what was published to it.
+              runbook: services/learner/runbook.md#w2vstorelosessnapshots
 
   - name: A young model is behind, then ahead, then behind again
     interval: 1m

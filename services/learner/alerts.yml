@@ -30,6 +30,14 @@ groups:
           summary: The learner cannot reach Kafka.
           runbook: services/learner/runbook.md#w2vkafkaunreachable
 
+      - alert: W2VTopicMissing
+        expr: w2v_kafka_missing_topics{job="w2v-learner"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A topic does not exist, or may not be read.
+          runbook: services/learner/runbook.md#w2vtopicmissing
+
       - alert: W2VNoEvents
         expr: sum by (job) (rate(w2v_events_total{job="w2v-learner"}[30m])) == 0
         for: 30m
@@ -79,6 +87,14 @@ groups:
           summary: Nearly all of a topic is rejected, so its offsets are held.
           runbook: services/learner/runbook.md#w2voffsetsheld
 
+      - alert: W2VDeadLettersFailing
+        expr: w2v_dead_letters_up{job="w2v-learner"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Rejected records cannot be written, which holds up checkpoints.
+          runbook: services/learner/runbook.md#w2vdeadlettersfailing
+
       - alert: W2VCatalogueChangesSkipped
         expr: |
           rate(w2v_catalogue_rejects_total{job="w2v-learner"}[30m]) > 0
@@ -91,10 +107,8 @@ groups:
       - alert: W2VCheckpointsFailing
         # The second half is for a write that hangs, and so never counts as a failure.
         expr: |
-          (w2v_checkpoint_age_seconds{job="w2v-learner"} > 300
-            and rate(w2v_checkpoint_failures_total{job="w2v-learner"}[10m]) > 0)
-          or w2v_checkpoint_age_seconds{job="w2v-learner"} > 3600
-        for: 2m
+          w2v_checkpoint_up{job="w2v-learner"} == 0 or w2v_checkpoint_age_seconds{job="w2v-learner"} > 3600
+        for: 5m
         labels: {severity: critical}
         annotations:
           summary: What the learner learns is not being saved.
@@ -107,6 +121,13 @@ groups:
         annotations:
           summary: The learner cannot publish to a store.
           runbook: services/learner/runbook.md#w2vpublishingfails
+
+      - alert: W2VStoreLosesSnapshots
+        expr: increase(w2v_snapshot_losses_total{job="w2v-learner"}[1h]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: A store keeps losing what was published to it.
+          runbook: services/learner/runbook.md#w2vstorelosessnapshots
 
       - alert: W2VQualityBelowBaseline
         # A hit rate is over the last 2,000 predictions, so a younger model is not judged.
