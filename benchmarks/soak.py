@@ -2,6 +2,7 @@
 
 All are real processes, with caps that the stream passes within seconds. The API is asked about fresh items throughout.
 Memory is flat if its median in the last third of the run is within 3% and 1 MB of that in the middle third. Linux only.
+The learner's ring of recent events takes 4.2 million to fill, so a short run shows growth.
 """
 
 import argparse
@@ -83,7 +84,7 @@ def soak(stack, folder, events, cap):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=8_000_000)
+    parser.add_argument("--events", type=int, default=24_000_000, help="at least three times what the ring holds")
     parser.add_argument("--cap", type=int, default=20_000, help="of items, of sessions and of users")
     options, samples, rows = parser.parse_args(), [], 0
     print("| Events | Items seen | Learner, MB | API, MB | Redis, MB |\n|---|---|---|---|---|")
