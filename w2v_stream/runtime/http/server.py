@@ -1,6 +1,7 @@
 """The API's first process. It checks the settings, and has granian keep the workers running."""
 
 import logging
+import os
 import signal
 import sys
 from functools import partial
@@ -36,6 +37,7 @@ def run_api(settings: Settings) -> None:
         settings.kafka.checked_client()
         rule_of(settings.columns)
     store, address = store_of(settings), free_address(api.host, api.port)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or drawing the map would take every core from the workers
     server = Granian(
         "w2v-stream",
         address,

@@ -9,7 +9,7 @@ export const key = {
 };
 
 /** `status` is 0 if there was no answer. */
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

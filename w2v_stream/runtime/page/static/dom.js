@@ -11,10 +11,12 @@ export function element(selector, properties = {}, ...children) {
   return made;
 }
 
-/** Replaces a panel's content. The keyboard's focus stays on the control with the same `name`, or on the panel. */
+/** Replaces a panel's content if it differs. The focus stays on the control with the same `name`, or on the panel. */
 export function fill(panel, ...children) {
+  const [next, now] = [children.filter(Boolean), panel.children];
+  if (next.length === now.length && next.every((child, at) => child.isEqualNode(now[at]))) return;
   const focused = panel.contains(document.activeElement) && document.activeElement;
-  panel.replaceChildren(...children.filter(Boolean));
+  panel.replaceChildren(...next);
   if (focused) {
     const same = [...panel.querySelectorAll("button")].find((button) => button.name === focused.name);
     (same ?? panel).focus({ preventScroll: true });
@@ -22,7 +24,7 @@ export function fill(panel, ...children) {
 }
 
 /** A list that changed by itself now could move a row from under a click. */
-export const isPointedAt = (panel) => matchMedia("(hover: hover)").matches && panel.matches(":hover");
+export const isPointedAt = (panel) => matchMedia("(hover: hover)").matches && panel.matches(":hover:has(.row)");
 
 export const emptyState = (text) => element("p.empty", {}, text);
 

@@ -58,4 +58,4 @@ on("item", () => {
   if (navigator.userActivation.isActive) byId("browse").scrollIntoView({ block: "nearest" }); // on a small screen
   update().then(() => panel.scrollTo(0, 0));
 });
-on("refresh", () => (isPointedAt(panel) && panel.querySelector(".row")) || update());
+on("refresh", () => isPointedAt(panel) || update());

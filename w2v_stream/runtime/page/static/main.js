@@ -1,4 +1,4 @@
-// Asks for the server's status each second, shows it, and tells the panels when there may be newer answers.
+// Asks for the server's status each second, shows it, and tells the panels when to ask again.
 
 import { get, key } from "./api.js";
 import { showCurves } from "./curves.js";
@@ -14,7 +14,7 @@ const POLL_MS = 1000;
 const REFRESH_MS = 5000;
 const main = document.querySelector("main");
 const [lock, banner, pill] = ["lock", "problems", "state"].map(byId);
-let shown = null; // the generation that the panels were last told of, and when
+let refreshAt = 0;
 
 async function poll() {
   if (!document.hidden) await get("page/status").then(show, showFailure);
@@ -33,16 +33,17 @@ function show({ generation, items, events, problems, has_learner, samples, title
   byId("no-learner").hidden = has_learner;
   main.hidden = false;
   main.classList.remove("stale");
-  state.titles = titles;
   if (has_learner) showCurves(samples).catch(() => {}); // the map says so if there is no chart library
-  if (!shown?.generation || (generation !== shown.generation && Date.now() > shown.at + REFRESH_MS)) {
-    shown = { generation, at: Date.now() };
+  const isDue = state.generation === null || Date.now() >= refreshAt;
+  Object.assign(state, { generation, titles });
+  if (isDue) {
+    refreshAt = Date.now() + REFRESH_MS;
     announce("refresh");
   }
 }
 
 function showFailure(error) {
-  shown = null;
+  refreshAt = 0;
   if (error.status === 401) return askForKey();
   tell(error.status ? "Refused" : "Offline", "bad", [error.message + (error.status ? "" : " Trying again.")]);
   main.classList.add("stale");

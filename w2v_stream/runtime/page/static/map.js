@@ -100,11 +100,13 @@ function say(text) {
   Object.assign(cover, { textContent: text, hidden: !text });
 }
 
+const update = latest(() => get("page/map"), receive, (error) => map || say(error.message));
+
 picker.onchange = () => {
   wanted = picker.value;
   redraw();
 };
 
 say("Drawing the map…");
-on("refresh", latest(() => get("page/map"), receive, (error) => map || say(error.message)));
+on("refresh", () => map?.generation !== state.generation && update());
 for (const name of ["marks", "session", "theme"]) on(name, redraw);

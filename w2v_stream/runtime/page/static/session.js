@@ -87,4 +87,4 @@ clear.onclick = () => {
 };
 
 on("session", update);
-on("refresh", () => (isPointedAt(panel) && panel.querySelector(".row")) || update());
+on("refresh", () => isPointedAt(panel) || update());

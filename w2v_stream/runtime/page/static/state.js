@@ -8,6 +8,7 @@ export const state = {
   session: [],
   similar: [], // ids, for the map to mark
   recommended: [],
+  generation: null, // the one served
   titles: [], // the attributes that may serve as an item's title
 };
 
