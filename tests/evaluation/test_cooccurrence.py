@@ -58,7 +58,7 @@ def test_interleaved_sessions_are_counted_across_refits(log_of):
 
 
 def test_a_full_matrix_forgets_its_lightest_cells():
-    counts = Cooccurrences(1, most_cells=20)
+    counts = Cooccurrences(1, most_pairs=10)
     for part in np.random.default_rng(0).integers(2, 200, size=(5, 100)):
         tokens = np.r_[part, [0, 1] * 5].astype(np.int32)
         counts.add(tokens, np.arange(110), np.arange(110))

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from w2v_stream.errors import InputError
 from w2v_stream.evaluation.cooccurrence.glove import Glove
-from w2v_stream.evaluation.cooccurrence.matrix import MOST_CELLS, Cooccurrences
+from w2v_stream.evaluation.cooccurrence.matrix import MOST_PAIRS, Cooccurrences
 from w2v_stream.evaluation.cooccurrence.svd import ppmi, svd_vectors
 from w2v_stream.evaluation.questions import analogies_in, rated_pairs_in
 from w2v_stream.evaluation.settings import Questions
@@ -86,7 +86,7 @@ def cooccurrences_of(text: Iterable[Sentences], words: Vectors, model: ModelSett
         places = np.arange(len(kept))
         counts.add(tokens[kept], places, places - firsts)
     if counts.dropped:
-        log.warning("SVD and GloVe get only the heaviest %s cells of the co-occurrence matrix", f"{MOST_CELLS:,}")
+        log.warning("SVD and GloVe get only the %s heaviest pairs of words", f"{MOST_PAIRS:,}")
     matrix = counts.matrix()
     matrix.resize(len(words), len(words))
     return matrix

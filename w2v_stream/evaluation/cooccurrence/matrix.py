@@ -5,18 +5,18 @@ from scipy.sparse import csr_array
 
 from w2v_stream.native.arrays import Ints, Longs
 
-MOST_CELLS = 1 << 25
+MOST_PAIRS = 1 << 24
 _PAIRS_AT_ONCE = 1 << 23
 
 
 class Cooccurrences:
     """How often two tokens came within a window of each other, weighted by 1 / distance.
 
-    Past `most_cells`, the lightest cells are forgotten. `dropped` says how many.
+    Past `most_pairs` ordered pairs, the lightest are forgotten. `dropped` says how many.
     """
 
-    def __init__(self, window: int, most_cells: int = MOST_CELLS) -> None:
-        self._window, self._most = window, most_cells // 2
+    def __init__(self, window: int, most_pairs: int = MOST_PAIRS) -> None:
+        self._window, self._most = window, most_pairs
         self._backward = csr_array((0, 0), dtype=np.float32)  # a token's row has the tokens that came before it
         self.dropped = 0
 
