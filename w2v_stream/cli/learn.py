@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from w2v_stream.cli.options import Columns, Config, ItemsFile, ModelFlags, UsersFile, given
-from w2v_stream.cli.services import ItemsTopic, Kafka, Name, Redis, UsersTopic
+from w2v_stream.cli.services import ItemsTopic, Kafka, Learners, Name, Ray, Redis, UsersTopic
 from w2v_stream.errors import InputError
 from w2v_stream.runtime.logs import start_logging
 from w2v_stream.runtime.settings import load_settings
@@ -22,6 +22,8 @@ def learn(
     name: Name = None,
     take_over: bool | None = None,
     metrics_port: int | None = None,
+    ray: Ray = None,
+    learners: Learners = None,
     config: Config = None,
     columns: Columns = None,
     model: ModelFlags = None,
@@ -44,13 +46,18 @@ def learn(
         kafka={"servers": kafka, "topics": topic, "items_topic": items_topic, "users_topic": users_topic},
         redis={"url": redis},
         learner={"take_over": take_over, "metrics_port": metrics_port},
+        ray={"address": ray, "learners": learners},
         columns=given(columns),
         model=given(model),
     )
     if not files:
         settings.kafka.checked_client()  # tells of a missing broker before a folder is made
 
-    from w2v_stream.runtime.learner import run_learner
+    from w2v_stream.runtime.learner import own_feed, run_learner
+
+    open_feed = own_feed
+    if settings.ray.address:
+        from w2v_stream.distributed.commands import ray_feed as open_feed
 
     start_logging()
-    run_learner(settings, files, items, users)
+    run_learner(settings, files, items, users, open_feed)

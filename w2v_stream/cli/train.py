@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from w2v_stream.cli.graphs import GraphFlags, graph_model, graph_summary, read_graph
 from w2v_stream.cli.options import (
@@ -18,6 +18,7 @@ from w2v_stream.cli.options import (
     read_text_or_events,
 )
 from w2v_stream.cli.output import print_json, printable, progress_bars
+from w2v_stream.cli.services import Learners, Ray
 from w2v_stream.errors import InputError
 from w2v_stream.runtime.settings import load_settings
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from w2v_stream.events.batch import Batch
+
+B = TypeVar("B", bound="Batch")
 
 
 def train(
@@ -36,6 +39,8 @@ def train(
     edges: Path | None = None,
     start_from: Path | None = None,
     as_json: Json = False,
+    ray: Ray = None,
+    learners: Learners = None,
     config: Config = None,
     columns: Columns = None,
     graph: GraphFlags = None,
@@ -56,7 +61,8 @@ def train(
 
     if not files and not edges and not start_from:
         raise InputError("name the files to learn from, a graph with --edges, or vectors with --start-from")
-    settings = load_settings(config, columns=given(columns), model=given(model))
+    cluster = {"address": ray, "learners": learners}
+    settings = load_settings(config, ray=cluster, columns=given(columns), model=given(model))
     chosen, folder = settings.model.model_dump(exclude_unset=True), ModelFolder(out)
     folder.check_writable()
     with progress_bars() as bars:
@@ -68,10 +74,16 @@ def train(
         source = read_text_or_events(files, text, settings.columns, bars) if files else None
         with folder.locked():  # a folder that is read-only or in use fails now, not after the work
             pass
+        if settings.ray.address and (walks or isinstance(source, TextFiles)):
+            raise InputError("only events can be learnt on Ray, not text or a graph: use --workers for more threads")
         if walks:
             learner.learn(_followed(walks, None, bars))
         elif isinstance(source, TextFiles):
             learner.learn(_followed(source, None, bars))
+        elif source is not None and settings.ray.address:
+            from w2v_stream.distributed.commands import train_on_ray
+
+            train_on_ray(settings, learner._state.model, _followed(source.batches(), len(source), bars))
         elif source is not None:
             learner.learn(_followed(source.batches(), len(source), bars))
         bars.add_task("Saving", total=None)
@@ -89,7 +101,7 @@ def train(
             print(f"Left out {count:,} {role} events, whose names `inspect` shows")
 
 
-def _followed(batches: Iterable["Batch"], events: int | None, bars: "Progress") -> Iterator["Batch"]:
+def _followed(batches: Iterable[B], events: int | None, bars: "Progress") -> Iterator[B]:
     """All batches go into one call of `learn`, so that epochs run over them all."""
     task = bars.add_task("Learning", total=events)
     for batch in batches:
