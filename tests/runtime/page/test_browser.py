@@ -96,20 +96,31 @@ def test_a_session_is_put_together_with_the_keyboard(page, model):
 
 def test_the_map_is_labelled_clicked_zoomed_and_coloured(page, service):
     assert set() < set(page.locator("#map .annotation-text").all_text_contents()) <= set(MARKETS.values())
-    drawn, box = service.get("/page/map").json(), page.locator("#map .point").first.bounding_box()
-    page.mouse.move(x := box["x"] + box["width"] / 2, y := box["y"] + box["height"] / 2)
-    pointed = page.locator("#tip:visible .id").text_content()
-    expect(page.locator("#tip span")).to_have_text([drawn["titles"][drawn["ids"].index(pointed)], pointed])
-    page.mouse.click(x, y)
+    plot = page.locator("#map")
+    eventually(lambda: plot.evaluate("plot => plot.clientHeight === plot.querySelector('svg').clientHeight"))
+
+    def point():
+        """A new drawing takes the tip away until the pointer moves."""
+        page.mouse.move(0, 0)
+        page.locator("#map .point").first.hover(force=True)
+        page.wait_for_timeout(100)  # the library looks for a point only so often
+        return page.locator("#tip:visible span").all_text_contents()
+
+    (title, pointed), drawn = eventually(point), service.get("/page/map").json()
+    assert title == drawn["titles"][drawn["ids"].index(pointed)]
+    page.locator("#map .point").first.click(force=True)
     expect(page.locator(".about .id")).to_have_text(pointed)
 
     whole = width_in_view(page)
-    page.locator("#map").press("+")
+    plot.press("+")
     page.get_by_label("Colour by").select_option("<i>style")
     expect(page.locator("#colours")).to_contain_text("houseboat")
     assert width_in_view(page) == pytest.approx(whole / 1.6, rel=0.05)
     page.get_by_label("Show the whole map").click()
     assert width_in_view(page) == pytest.approx(whole, rel=0.2)
+    eventually(point)
+    page.locator("#map .point").first.click(force=True, modifiers=["Shift"])
+    expect(page.locator(".visits li")).to_have_count(1)
 
 
 def test_unknown_and_hidden_items_are_called_so(page):

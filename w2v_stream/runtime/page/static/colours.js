@@ -4,7 +4,7 @@ const PALETTE = [
   "#5b7cf0", "#f08c2e", "#1fae8c", "#e5555f", "#a06be0", "#d4b018",
   "#2fb0dc", "#e873b8", "#7cb63a", "#b0764a", "#7f8fb8", "#b9408c",
 ];
-const OTHER = "#9aa1ad";
+const GREY = "#9aa1ad";
 const HEAT = [
   ["hottest 5%", 0.05, "#e5484d"],
   ["next 15%", 0.2, "#f0a02e"],
@@ -14,9 +14,9 @@ const HEAT = [
 
 /** By an attribute, or without one by popularity. */
 export function groupsOf(map, facet) {
-  const groups = facet
-    ? [...facet.values.map((name, at) => ({ name, colour: PALETTE[at], isNamed: true })), { name: "other", colour: OTHER }]
-    : HEAT.map(([name, , colour]) => ({ name, colour }));
+  const named = facet?.values.map((name, at) => ({ name, colour: PALETTE[at], isNamed: true }));
+  const other = { name: "other", colour: GREY };
+  const groups = facet ? [...named, other] : HEAT.map(([name, , colour]) => ({ name, colour }));
   groups.forEach((group) => (group.places = []));
   map.ids.forEach((_, place) => {
     const code = facet ? facet.codes[place] : HEAT.findIndex(([, share]) => place < share * map.ids.length);

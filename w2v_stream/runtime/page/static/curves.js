@@ -56,8 +56,8 @@ export function showCurves(samples) {
   return Promise.all(
     CURVES.map((curve) => {
       const value = last[curve.field];
-      const texts = value === undefined ? ["–", curve.absent ?? "not reported"] : [curve.format(value), curve.unit(last)];
-      curve.reading.replaceChildren(element("strong", {}, texts[0]), texts[1]);
+      const figure = element("strong", {}, value === undefined ? "–" : curve.format(value));
+      curve.reading.replaceChildren(figure, value === undefined ? (curve.absent ?? "not reported") : curve.unit(last));
       return plot(curve, samples, times, span);
     }),
   );

@@ -2,7 +2,7 @@
 
 import { get, key } from "./api.js";
 import { showCurves } from "./curves.js";
-import { byId, element, whole } from "./dom.js";
+import { byId, element, fill, whole } from "./dom.js";
 import "./item.js";
 import "./map.js";
 import "./search.js";
@@ -53,7 +53,7 @@ function showFailure(error) {
 function tell(word, tone, problems) {
   if (pill.textContent !== word) Object.assign(pill, { textContent: word, className: `pill ${tone}` });
   Object.assign(banner, { hidden: !problems.length, className: `problems ${tone}` });
-  if (banner.textContent !== problems.join("")) banner.replaceChildren(...problems.map((text) => element("p", {}, text)));
+  fill(banner, ...problems.map((text) => element("p", {}, text)));
 }
 
 function askForKey() {

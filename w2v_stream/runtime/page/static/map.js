@@ -47,13 +47,14 @@ async function redraw() {
     element("li", { title: name }, element("i", { style: `background: ${colour}` }), element("span.cut", {}, name));
   byId("colours").replaceChildren(...groups.map(entry));
   const isOff = state.similar.length && !map.ids.includes(state.item);
-  byId("map-note").textContent =
-    `The ${whole(map.ids.length)} hottest items${isOff ? ", which the chosen one is not among" : ", placed by their vectors"}`;
+  const remark = isOff ? "without the chosen one" : "placed by their vectors";
+  byId("map-note").textContent = `The ${whole(map.ids.length)} hottest items, ${remark}`;
 }
 
 function points(places, marker, more = {}) {
   const [x, y] = [map.x, map.y].map((values) => places.map((place) => values[place]));
-  return { x, y, customdata: places.map((place) => map.ids[place]), mode: "markers", marker, hoverinfo: "none", ...more };
+  const customdata = places.map((place) => map.ids[place]);
+  return { x, y, customdata, mode: "markers", marker, hoverinfo: "none", ...more };
 }
 
 function marks() {
