@@ -95,13 +95,13 @@ def _relaxed(points: Points, neighbours: Longs, rates: NDArray[np.float64], step
         squares, repulsion = _squared(gaps), _REPULSION * min(1, (step + 1) / gathering)
         force += repulsion * (gaps * (1 / ((_SOFTNESS + squares) * (1 + squares)))).sum(axis=1)
         points += force * (rates * (1 - step / steps) * 2 / (_PULLS + np.bincount(ends.ravel(), minlength=count)))
-    return points
+    return points  # type: ignore[no-any-return]
 
 
 def _turned_like(points: Points, other: Points) -> Points:
     """Rotated, and mirrored if that fits better."""
     points = max(points, points.conj(), key=lambda side: abs(np.vdot(side, other)))
-    return points * cmath.rect(1, cmath.phase(np.vdot(points, other)))  # type: ignore[no-any-return]
+    return points * cmath.rect(1, cmath.phase(np.vdot(points, other)))
 
 
 def _squared(gaps: Points) -> Floats:
