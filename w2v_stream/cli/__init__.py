@@ -5,15 +5,25 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from w2v_stream.cli.output import printable
 from w2v_stream.errors import InputError, W2VError
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 _COMMANDS = {
     "demo": "Run the whole product on this machine.",
     "learn": "Learn from Kafka or files, and publish snapshots.",
     "serve": "Answer over HTTP from Redis or a model folder.",
     "mirror": "Keep similar items in Redis, for backends in any language.",
+    "status": "Show a learner's lag, ages, quality, problems and checkpoints.",
+    "pause": "Have a learner read no events.",
+    "resume": "Have a paused learner read on.",
+    "pin": "Keep serving the present model, or an earlier checkpoint.",
+    "unpin": "Serve the newest model again.",
+    "rollback": "Learn on from an earlier checkpoint, without the bad events.",
     "produce": "Send event files to Kafka.",
     "simulate": "Send a simulated marketplace to Kafka, until stopped.",
     "sample": "Write the files of a simulated marketplace, to try things on.",
@@ -27,7 +37,9 @@ _COMMANDS = {
     "evaluate": "Replay event files, and compare the recommender with baselines.",
     "score": "Score word vectors on analogy and word-similarity files.",
     "export": "Write a model's vectors for other tools.",
+    "completion": "Print a script that completes commands and flags in a shell.",
 }
+_MODULES = dict.fromkeys(("pause", "resume", "pin", "unpin"), "orders")  # any other command has its own
 
 
 class _OneLine(logging.StreamHandler):  # type: ignore[type-arg]
@@ -49,12 +61,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
         sys.exit(141)
     except (W2VError, OSError) as error:
-        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        message = " ".join(str(error).splitlines())
+        if any(handler.name == "json" for handler in logging.root.handlers):
+            logging.getLogger(__name__).error("%s", message)  # a log of JSON lines ends with one too
+        else:
+            print(f"error: {printable(message)}", file=sys.stderr)
         sys.exit(1)
 
 
-def _run(arguments: Sequence[str] | None) -> None:
-    from cyclopts import App, CycloptsError, Parameter  # here, so that Ctrl-C is quiet during the import too
+def make_app() -> "App":
+    from cyclopts import App, Parameter  # here, so that Ctrl-C is quiet during the import too
 
     app = App(
         name="w2v-stream",
@@ -63,9 +79,15 @@ def _run(arguments: Sequence[str] | None) -> None:
         result_action="return_value",
     )
     for place, (name, summary) in enumerate(_COMMANDS.items()):
-        app.command(f"{__name__}.{name}:{name}", name=name, help=summary, sort_key=place)
+        app.command(f"{__name__}.{_MODULES.get(name, name)}:{name}", name=name, help=summary, sort_key=place)
+    return app
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    from cyclopts import CycloptsError
+
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        make_app()(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         cause = error.__cause__  # pydantic's own text for a bad value runs over many lines
         problems = cause.errors() if cause and hasattr(cause, "errors") else []

@@ -51,7 +51,8 @@ class Checkpointer:
             self._feed.flush()
             model = self._state.model
             writing = aside(model.arrays, partial(self._store, self._state.about()), fork=model.is_large)
-        writing()
+        if dropped := writing():
+            log.warning("the disk is full, so %d older checkpoints were dropped", dropped)
         self.saved, self.saved_at = now, taken_at
 
     def collect(self) -> Iterator[Metric]:
@@ -59,6 +60,6 @@ class Checkpointer:
         yield gauge("checkpoint_age_seconds", "Time since the checkpoint was last up to date", age(self.saved_at))
         yield counter("checkpoint_failures", "Checkpoints that failed", self.job.failures)
 
-    def _store(self, about: About, arrays: Arrays) -> None:
+    def _store(self, about: About, arrays: Arrays) -> int:
         check_finite(*(array for array in arrays.values() if array.dtype == np.float32 and array.ndim > 1))
-        self._folder.write_checkpoint(about, arrays)
+        return self._folder.write_checkpoint(about, arrays)

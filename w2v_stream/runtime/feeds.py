@@ -60,8 +60,8 @@ class Feed(Protocol):
 class FileFeed:
     """Reads files once, in time order. A restart goes on where the checkpoint was, and passes over finished files."""
 
-    def __init__(self, paths: list[Path], mapping: Mapping, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(self, paths: list[Path], mapping: Mapping, progress: Progress, *, paused: bool = False) -> None:
+        self._progress, self._paused = progress, paused
         self._finished = [replay for replay in progress.replays if replay.finished]
         self._replay = _replay_of(paths, progress.replays)
         files = [Path(path) for path in self._replay.files]
@@ -69,7 +69,7 @@ class FileFeed:
         self._left_out: Counter[str] = Counter()
 
     def poll(self) -> list[Events]:
-        if self._replay.finished:
+        if self._replay.finished or self._paused:
             time.sleep(0.2)
             return []
         batch = next(self._batches, None)
@@ -103,8 +103,8 @@ class FileFeed:
 
 
 def left_out_metric(counts: Counter[str]) -> Metric:
-    by_reason = {reason: counts[reason] for reason in ("ignored", "short")}
-    return counter("left_out_events", "Events that this process read and, by their role, left out", by_reason, "reason")
+    by_reason = {reason: counts[reason] for reason in ("ignored", "short", "history")}
+    return counter("left_out_events", "Events that this process read and left out", by_reason, "reason")
 
 
 def _replay_of(paths: list[Path], earlier: list[Replay]) -> Replay:

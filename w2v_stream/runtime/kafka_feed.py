@@ -17,6 +17,7 @@ from w2v_stream.runtime.dead_letters import DeadLetters
 from w2v_stream.runtime.feeds import Reading, left_out_metric
 from w2v_stream.runtime.metrics import counter, gauge
 from w2v_stream.runtime.settings import Settings
+from w2v_stream.runtime.skipping import after_history, ahead, unskipped
 from w2v_stream.storage.state import Progress
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,8 @@ class KafkaFeed:
         progress: Progress,
         share: tuple[int, int] = (0, 1),
         letters: DeadLetters | None = None,
+        *,
+        paused: bool = False,
     ) -> None:
         kafka = settings.kafka
         group, stop = kafka.group or f"w2v-stream-{settings.name}", kafka.on_expired == "stop"
@@ -62,6 +65,8 @@ class KafkaFeed:
             stop_on_expired=stop,
             compacted=list(kafka.catalogues),
             share=share,
+            paused=paused,
+            stamped=bool(progress.skips) or progress.history_end is not None,
         )
         self._letters = letters or DeadLetters(kafka)
         self._catalogues = CatalogueTopics(kafka.catalogues, settings.columns, self._letters)
@@ -70,7 +75,7 @@ class KafkaFeed:
         self._max_share = kafka.max_reject_share
         self._progress = progress
         self._held: dict[str, bool] = {}  # topic: whether any of its events were learnt past the held offsets
-        self._records = 0
+        self._records = self._skipped = 0
         self._rejects: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
 
@@ -87,14 +92,17 @@ class KafkaFeed:
             if topic in catalogues.topics:
                 catalogues.add(topic, records)
             else:
-                batches += self._decode(topic, records)
+                wanted = unskipped(records, topic, self._progress.skips)
+                self._records, self._skipped = self._records + len(records), self._skipped + len(records) - len(wanted)
+                batches += self._decode(topic, wanted) if wanted else []
         updates = catalogues.take(at_once=starting and self._reader.caught_up)
         held = {*self._held, *(catalogues.topics if catalogues.waiting else ())}
         offsets, landmarks = dict(self._progress.offsets), dict(self._progress.landmarks)
         read, seen = self._reader.offsets(), self._reader.landmarks()
         for topic in read.keys() - held:
             offsets[topic], landmarks[topic] = read[topic], seen.get(topic, {})
-        self._progress = replace(self._progress, offsets=offsets, landmarks=landmarks)
+        skips = ahead(self._progress.skips, offsets)
+        self._progress = replace(self._progress, offsets=offsets, landmarks=landmarks, skips=skips)
         return [*updates, *batches]
 
     def progress(self) -> Progress | None:
@@ -120,6 +128,7 @@ class KafkaFeed:
     def collect(self) -> Iterator[Metric]:
         reader, held = self._reader, {topic: topic in self._held for topic in self._decoders}
         yield counter("records", "Kafka records read by this process", self._records)
+        yield counter("skipped_records", "Those of them that a rollback had it skip", self._skipped)
         yield counter("rejects", "Records and events that could not be read", dict(self._rejects), "reason")
         yield left_out_metric(self._left_out)
         yield from self._letters.collect()
@@ -135,20 +144,24 @@ class KafkaFeed:
 
     def _decode(self, topic: str, records: Records) -> list[Batch]:
         decoded = self._decoders[topic].decode(records.values)
-        self._records += len(records)
         self._left_out.update(decoded.left_out)
         self._rejects.update(reject.reason for reject in decoded.rejects)
         for reject in decoded.rejects:
             self._letters.add(topic, records, reject.index, reject.reason, reject.detail)
         for reject in {reject.reason: reject for reject in decoded.rejects}.values():
-            where = f"{topic}[{records.partitions[reject.index]}] offset {records.offsets[reject.index]}"
-            log.warning("skipped %s: %s: %.300r", where, reject.reason, reject.detail)
+            partition, offset = records.partitions[reject.index], records.offsets[reject.index]
+            fields = {"topic": topic, "partition": partition, "offset": offset, "reason": reject.reason}
+            where = f"{topic}[{partition}] offset {offset}"
+            log.warning("skipped %s: %s: %.300r", where, reject.reason, reject.detail, extra={"fields": fields})
 
         batches = [batch for batch in decoded.batches if len(batch)]
         rejected = len({reject.index for reject in decoded.rejects})
         # Searches and ignored events need no item, so they pass under a wrong mapping and must not thin the share.
         with_items = sum(map(_item_events, batches)) + decoded.left_out["short"]
         share = self._shares[topic].add(min(len(records), rejected + with_items), rejected)
+        if (end := self._progress.history_end) is not None:
+            read, batches = batches, after_history(batches, end, records, self._decoders[topic])
+            self._left_out["history"] += sum(map(len, read)) - sum(map(len, batches))
         if share > self._max_share:
             self._held[topic] = self._held.get(topic, False) or bool(batches)
             log.error("%.0f%% of %s is rejected, so its offsets are held: are the columns right?", 100 * share, topic)

@@ -10,52 +10,54 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
 from prometheus_client import Metric
 
 from w2v_stream.errors import InputError
-from w2v_stream.events.change_files import read_changes
-from w2v_stream.events.changes import Key
 from w2v_stream.learning.model import Model
 from w2v_stream.runtime.catalogues import Update
-from w2v_stream.runtime.checkpointer import Checkpointer, Saved
-from w2v_stream.runtime.feeds import Feed, FileFeed, Lesson, digest_of
+from w2v_stream.runtime.checkpointer import Checkpointer
+from w2v_stream.runtime.feeds import Feed, FileFeed, Lesson
 from w2v_stream.runtime.kafka_feed import KafkaFeed
-from w2v_stream.runtime.metrics import counter, model_metrics
+from w2v_stream.runtime.metrics import counter, gauge, model_metrics
 from w2v_stream.runtime.monitor import Monitor
+from w2v_stream.runtime.opening import Opened, open_folder
 from w2v_stream.runtime.outlets import Outlets
+from w2v_stream.runtime.periodic import Periodic
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.folder import ModelFolder
+from w2v_stream.storage.orders import read_orders
 from w2v_stream.storage.report import Report
 from w2v_stream.storage.state import Progress, State
 
 log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 5
+_ORDERS_SECONDS = 0.2
 
 
 class Learner:
     """Owns the order of things: learn, then checkpoint the model with its progress, and only then commit."""
 
-    def __init__(
-        self, settings: Settings, folder: ModelFolder, state: State, feed: Feed, saved: Saved | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, folder: ModelFolder, opened: Opened, feed: Feed) -> None:
         self.stopping = threading.Event()
-        self._state, self._feed = state, feed
+        state, saved, self._orders, self._pinned = opened
+        self._state, self._feed, self._folder = state, feed, folder
+        self._looking, self._has_new_orders = Periodic("reading orders", self._look_for_orders, _ORDERS_SECONDS), False
         self._lock = threading.Lock()  # held to touch the model; whenever it is free, model and progress agree
         self._without_room = 0
         self._failure: Exception | None = None
         self._checkpoints = Checkpointer(folder, state, self._lock, feed, settings.learner.checkpoint_seconds, saved)
-        self._outlets = Outlets(settings, folder, state, self._lock, self.report)
+        self._outlets = Outlets(settings, folder, self._pinned or state, self._lock, self.report)
 
     def run(self) -> None:
-        """Learn until `stopping` is set, then save and publish what was learnt."""
+        """Learn until `stopping` is set, as new orders do too, and then save what was learnt."""
         self._outlets.check_owners()
         if not self._checkpoints.saved:
             self._checkpoints.write()  # a new model's identity is on the disk before anything is published under it
-        jobs = [self._checkpoints.job, *self._outlets.jobs]
+        jobs = [self._checkpoints.job, self._looking, *self._outlets.jobs]
         # Not this thread: a client that waits for a broker must not hold up the stop.
         reading = threading.Thread(target=self._read, name="read", daemon=True)
         reading.start()
@@ -65,10 +67,11 @@ class Learner:
         reading.join(_STOP_SECONDS)
         for job in jobs:
             job.stop(wait=job is self._checkpoints.job)  # the last checkpoint waits for no store
-        self._checkpoints.write()
+        # A model that cannot be saved must not keep an order from being obeyed. Its last events are then read again.
+        (self._checkpoints.job.attempt if self._has_new_orders else self._checkpoints.write)()
         if self._failure:
             raise self._failure
-        self._outlets.finish()
+        self._outlets.finish(once_more=not self._has_new_orders)
         if (saved := self._checkpoints.saved) and not reading.is_alive():
             self._feed.commit(saved[1])
             self._feed.close()
@@ -79,11 +82,14 @@ class Learner:
             stats = self._state.model.stats()
         yield from model_metrics(stats)
         yield counter("catalogue_overflows", "Changes skipped since a catalogue was full", self._without_room)
+        yield gauge("paused", "1 while an operator has paused learning", self._orders.paused)
+        yield gauge("pinned", "1 while an operator has pinned what is served", self._pinned is not None)
         yield from self._checkpoints.collect()
         yield from self._outlets.collect()
 
     def problems(self) -> list[str]:
-        own = ["The learner has stopped." if self.stopping.is_set() else None, self._checkpoints.job.complaint]
+        has_stopped = self.stopping.is_set() and not self._has_new_orders
+        own = ["The learner has stopped." * has_stopped, self._checkpoints.job.complaint, self._looking.complaint]
         return [*filter(None, own), *self._feed.reading().problems, *self._outlets.problems()]
 
     def report(self) -> Report:
@@ -102,9 +108,19 @@ class Learner:
             loss=loss,
             hit_rate=hit_rate,
             trending_hit_rate=trending_hit_rate,
+            predictions=stats.predictions,
+            paused=self._orders.paused,
+            pinned=self._orders.pinned,
+            orders=self._orders.number if self._outlets.have_tried() else 0,
             checkpoint_at=self._checkpoints.saved_at,
             problems=self.problems(),
         )
+
+    def _look_for_orders(self) -> None:
+        if read_orders(self._folder.path).number > self._orders.number:
+            log.info("there are new orders")
+            self._has_new_orders = True
+            self.stopping.set()
 
     def _read(self) -> None:
         """Reads the next batch while the kernels, which do not hold the GIL, learn the last."""
@@ -132,6 +148,8 @@ class Learner:
             for batch in batches:
                 if isinstance(batch, Update):
                     self._without_room += batch.apply_what_fits(self._state.model)
+                    if self._pinned:
+                        batch.apply_what_fits(self._pinned.model)
                 elif callable(batch):
                     batch()
                 else:
@@ -140,8 +158,10 @@ class Learner:
                 self._state.progress, self._checkpoints.must_wait = progress, False
 
 
-def own_feed(settings: Settings, state: State, files: Sequence[Path]) -> Feed:
-    return FileFeed(list(files), settings.columns, state.progress) if files else KafkaFeed(settings, state.progress)
+def own_feed(settings: Settings, state: State, files: Sequence[Path], *, paused: bool = False) -> Feed:
+    if files:
+        return FileFeed(list(files), settings.columns, state.progress, paused=paused)
+    return KafkaFeed(settings, state.progress, paused=paused)
 
 
 def run_learner(
@@ -151,32 +171,43 @@ def run_learner(
     users: Path | None = None,
     open_feed: Callable[[Settings, State, Sequence[Path]], Feed] = own_feed,
 ) -> None:
-    """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a standby, or one that is starting, has nothing to save
-    folder = ModelFolder(settings.folder)
-    monitor = Monitor(settings.learner.metrics_host, settings.learner.metrics_port)
+    """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT.
+
+    New orders are obeyed by saving and opening the folder again, so they are carried out just as after a crash.
+    """
+    _on_signals(sys.exit)  # a standby, or one that is starting, has nothing to save
+    folder = ModelFolder(settings.folder, settings.learner.keep_minutes)
+    monitor, ending = Monitor(settings.learner.metrics_host, settings.learner.metrics_port), threading.Event()
 
     def wait_for(what: str) -> None:
-        monitor.problems = lambda: [f"The learner is waiting for {what}."]
+        monitor.unwatch(f"The learner is waiting for {what}.")
         with suppress(InputError):  # on one machine, the port may be that of the learner which it is to follow
             monitor.listen()
 
-    with folder.locked(on_wait=lambda: wait_for("another learner to end, as its standby")), monitor:
-        wait_for("its model and its kernels to load")
-        state = open_state(folder, settings)
-        saved = (state.model.revision, state.progress) if folder.checkpoints() else None
-        _load_catalogue(state, "item", items, settings)
-        _load_catalogue(state, "user", users, settings)
-        feed = open_feed(settings, state, files)
+    def run_once() -> None:
+        opened = open_folder(folder, settings, {"item": items, "user": users}, kafka=not files)
+        feed = (partial(own_feed, paused=True) if opened.orders.paused else open_feed)(settings, opened.state, files)
         log.info("loading the kernels; the first time, they are compiled")
-        Model.warm_up(state.model.settings)
-        learner = Learner(settings, folder, state, feed, saved)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: learner.stopping.set())
+        Model.warm_up(opened.state.model.settings)
+        learner = Learner(settings, folder, opened, feed)
+        _on_signals(ending.set, learner.stopping.set)
         monitor.watch(learner.problems, learner, feed)
         log.info("learning into %s, with metrics on %s", folder.path, monitor)
         tune_interpreter()
         learner.run()
+        _on_signals(sys.exit)
+
+    with folder.locked(on_wait=lambda: wait_for("another learner to end, as its standby")), monitor:
+        while not ending.is_set():
+            wait_for("its model and its kernels to load")
+            gc.unfreeze()
+            gc.collect()  # the model of the run before
+            run_once()
+
+
+def _on_signals(*actions: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: [action() for action in actions])
 
 
 def tune_interpreter() -> None:
@@ -184,19 +215,3 @@ def tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(100_000)  # at the default, a third of the time goes on searching for cycles that are not there
     sys.setswitchinterval(0.0002)  # the learning thread waits this long for the GIL after each kernel
-
-
-def open_state(folder: ModelFolder, settings: Settings) -> State:
-    """The folder's model, which keeps its own value of each setting that is not given, or a new one."""
-    if not folder.checkpoints():
-        return State(Model(settings.model))
-    state = folder.load(settings.model.model_dump(exclude_unset=True))
-    log.info("going on from the checkpoint, at %d events", state.model.stats().events)
-    return state
-
-
-def _load_catalogue(state: State, key: Key, path: Path | None, settings: Settings) -> None:
-    """Only a file that has changed is read, so that a restart does not undo what a topic has said since."""
-    if path and (digest := digest_of(path)) != state.progress.catalogues.get(key):
-        Update(key, read_changes(path, settings.columns, key)).apply(state.model)
-        state.progress = replace(state.progress, catalogues=state.progress.catalogues | {key: digest})

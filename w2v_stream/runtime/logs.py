@@ -1,7 +1,18 @@
-"""The services' log: plain lines on stderr, at a bounded rate."""
+"""The services' log: plain lines or JSON lines on stderr, at a bounded rate."""
 
+import json
 import logging
+import sys
+import textwrap
+import threading
 import time
+from datetime import UTC, datetime
+from typing import Any
+
+from w2v_stream.errors import printable
+from w2v_stream.runtime.settings import LogSettings
+
+log = logging.getLogger(__name__)
 
 _WINDOW_SECONDS = 10
 _LINES_PER_WINDOW = 5
@@ -25,8 +36,47 @@ class RateLimit(logging.Filter):
         return lines < _LINES_PER_WINDOW
 
 
-def start_logging() -> None:
-    handler = logging.StreamHandler()
+class TextLines(logging.Formatter):
+    """Only an entry's first line starts at the margin, so no text within it can pass for another entry."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        lines = [f"{self.formatTime(record)} {record.levelname} {record.name}: {record.getMessage()}"]
+        if record.exc_info:
+            lines += textwrap.indent(self.formatException(record.exc_info), "  ").split("\n")
+        return "\n".join(map(printable, lines))
+
+
+class JsonLines(logging.Formatter):
+    """A call adds fields of its own with `extra={"fields": {...}}`."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            "pid": record.process,
+            "thread": record.threadName,
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry, default=str)
+
+
+def start_logging(settings: LogSettings = LogSettings()) -> None:  # noqa: B008
+    """Libraries log only warnings and errors at any level, since their debugging lines may hold passwords."""
+    handler, level = logging.StreamHandler(), logging.getLevelNamesMapping()[settings.level.upper()]
     handler.addFilter(RateLimit())
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler], force=True)
-    logging.getLogger("w2v_stream").setLevel(logging.INFO)
+    handler.setFormatter(JsonLines() if settings.format == "json" else TextLines())
+    handler.setLevel(level)
+    handler.set_name(settings.format)
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("w2v_stream").setLevel(level)
+    logging.captureWarnings(True)
+    sys.excepthook = _log_uncaught
+    threading.excepthook = lambda failure: _log_uncaught(*failure[:3])
+
+
+def _log_uncaught(*error: Any) -> None:
+    log.critical("uncaught %s", error[0].__name__, exc_info=error)

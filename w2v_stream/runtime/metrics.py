@@ -37,6 +37,7 @@ def registry_of(*collectors: Any) -> CollectorRegistry:
 
 def model_metrics(stats: Stats) -> Iterator[Metric]:
     yield counter("events", "Events that the model has learnt", stats.events)
+    yield counter("excess_events", "Events whose session had repeated their item too often", stats.excess_events)
     yield gauge("loss", "Recent mean loss of an event", stats.loss)
     yield gauge("vocabulary_items", "Items that the model holds", stats.items)
     listed = {"item": stats.listed_items, "user": stats.listed_users}

@@ -20,6 +20,7 @@ class Monitor:
     def __init__(self, host: str, port: int) -> None:
         self.registry = registry_of()
         self.problems: Callable[[], list[str]] = lambda: ["It is starting."]
+        self._collectors: tuple[Any, ...] = ()
         self._address = host, port
         self._server: _Server | None = None
 
@@ -30,8 +31,14 @@ class Monitor:
         """Show these from now on. The port is taken here, unless `listen` has done that."""
         for collector in collectors:
             self.registry.register(collector)
-        self.problems = problems
+        self.problems, self._collectors = problems, collectors
         self.listen()
+
+    def unwatch(self, problem: str) -> None:
+        """Let go of what was watched, and show only this."""
+        for collector in self._collectors:
+            self.registry.unregister(collector)
+        self.problems, self._collectors = lambda: [problem], ()
 
     def listen(self) -> None:
         if self._server:

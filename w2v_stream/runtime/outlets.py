@@ -44,11 +44,16 @@ class Outlets:
             except StorageError:
                 continue  # a store that is away is no reason not to learn; it is checked again at each publish
 
-    def finish(self) -> None:
-        """Publish and report once more."""
+    def have_tried(self) -> bool:
+        """Whether each store has been given the model, or has failed to take it."""
+        return all(job.attempts for job in self._publishing.values())
+
+    def finish(self, *, once_more: bool) -> None:
+        """Wait for what is under way, and perhaps publish and report once more."""
         for job in self.jobs:
             job.stop()
-            job.attempt()
+            if once_more:
+                job.attempt()
         for publisher in self._publishers.values():
             publisher.close()
 

@@ -17,7 +17,7 @@ class Periodic:
     """Runs `step` every `seconds`, or less often if that would take more than `cpu_share` of a core."""
 
     def __init__(self, name: str, step: Callable[[], None], seconds: float, cpu_share: float = 0.1) -> None:
-        self.failures = 0
+        self.attempts = self.failures = 0  # those that have ended
         self.problem: str | None = None  # why the last step failed
         self.cause: str | None = None  # the same in short, for those who may not read the log
         self._name, self._step, self._seconds, self._cpu_share = name, step, seconds, cpu_share
@@ -52,6 +52,7 @@ class Periodic:
             if self.problem is not None:
                 log.info("%s works again", self._name)
             self.problem = self.cause = None
+        self.attempts += 1
 
     def _run(self) -> None:
         pause = last_rest = 0.0

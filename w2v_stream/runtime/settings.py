@@ -3,10 +3,22 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from w2v_stream.errors import InputError
@@ -27,11 +39,22 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+def _checked_start(value: Any, check: Callable[[Any], Any]) -> Any:
+    try:
+        start = check(value)
+    except ValidationError:
+        raise ValueError('give "auto", "oldest", or a time with its zone, such as 2026-03-01T14:00:00Z') from None
+    if isinstance(start, datetime) and start > datetime.now(UTC):
+        raise ValueError("that time is in the future")
+    return start
+
+
 class KafkaSettings(Brokers):
     topics: Annotated[list[Name], NoDecode, Commas] = Field(["events"], min_length=1)
     items_topic: Name | None = None
     users_topic: Name | None = None
     group: str | None = None
+    start: Annotated[Literal["auto", "oldest"] | AwareDatetime, WrapValidator(_checked_start)] = "auto"
     on_expired: Literal["earliest", "stop"] = "earliest"
     max_reject_share: float = Field(0.9, gt=0, le=1)
     dead_letter_topic: Name | None = None
@@ -61,6 +84,7 @@ class RedisSettings(Section):
 
 class LearnerSettings(Section):
     checkpoint_seconds: Seconds = 30
+    keep_minutes: Annotated[list[Annotated[float, Field(gt=0)]], NoDecode, Commas] = [10, 60, 360, 1440]
     publish_seconds: Seconds = 0.5
     take_over: bool = False
     metrics_host: str = "127.0.0.1"
@@ -115,6 +139,11 @@ class MirrorSettings(Section):
     metrics_port: Port = 9109
 
 
+class LogSettings(Section):
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
 class Settings(BaseSettings):
     """docs/configuration.md says what each setting does."""
 
@@ -132,6 +161,7 @@ class Settings(BaseSettings):
     ray: RaySettings = RaySettings()
     api: ApiSettings = ApiSettings()
     mirror: MirrorSettings = MirrorSettings()
+    log: LogSettings = LogSettings()
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> tuple[Any, ...]:

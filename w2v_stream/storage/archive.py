@@ -55,6 +55,14 @@ def read(path: Path, kind: type[Manifest[T]]) -> tuple[T, Arrays]:
     return manifest.about, arrays
 
 
+def check(path: Path, kind: type[Manifest[T]]) -> None:
+    """Raise unless `read` would succeed, without its memory."""
+    with reporting("read", path), path.open("rb") as file:
+        manifest = _read_manifest(file, kind)
+        sizes = map(len, blocks.allocate(manifest)[1])  # arrays that are never written to take no memory
+        blocks.verify(manifest, (memoryview(file.read(size)) for size in sizes), path)
+
+
 def read_about(path: Path, kind: type[Manifest[T]]) -> T:
     """What the file says about itself, without the cost of its arrays."""
     with reporting("read", path), path.open("rb") as file:

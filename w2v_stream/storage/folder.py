@@ -1,8 +1,9 @@
-"""A model folder: two checkpoints, a snapshot and a lock. A saved model and a learner's state are both one."""
+"""A model folder: checkpoints, a snapshot and a lock. A saved model and a learner's state are both one."""
 
+import errno
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,29 +15,35 @@ from w2v_stream.learning.model import Model
 from w2v_stream.learning.settings import ModelSettings
 from w2v_stream.storage import archive
 from w2v_stream.storage.blocks import Arrays, DamagedError, Manifest
+from w2v_stream.storage.checkpoints import LOCK, aged, held, listed, next_number, number_of, path_of, paths_in
+from w2v_stream.storage.orders import read_orders
 from w2v_stream.storage.snapshots import FolderStore, Head
 from w2v_stream.storage.state import About, Progress, State
 from w2v_stream.validation import validated
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINT = re.compile(r"checkpoint-(\d+)\.w2v")
-_NOT_FOREIGN = re.compile(r"(checkpoint-\d+|snapshot)\.(w2v|partial)|w2v\.lock|w2v-report\.\w+|lost\+found|\.DS_Store")
+_NOT_FOREIGN = re.compile(r"(checkpoint-\d+|snapshot)\.(w2v|partial)|w2v\.lock|w2v-\w+\.\w+|lost\+found|\.DS_Store")
 
 
 class ModelFolder:
     """Anyone may read at any time. A writer holds `locked()`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, keep_minutes: Collection[float] | None = None) -> None:
+        """With `keep_minutes`, which a learner gives, `write_checkpoint` also keeps the `aged` ones."""
+        self.path, self._keep_minutes = path, keep_minutes
         self.snapshots = FolderStore(path)
         self._damaged: set[Path] = set()
-        self._lock = FileLock(path / "w2v.lock", thread_local=False)
+        self._lock = FileLock(path / LOCK, thread_local=False)
         self._locked_file: int | None = None  # its inode, within `locked`
 
     def checkpoints(self) -> list[Path]:
         """Newest first."""
-        return sorted((entry for entry in self._entries() if _CHECKPOINT.fullmatch(entry.name)), key=_number)[::-1]
+        return paths_in(self.path)
+
+    def undamaged(self) -> list[Path]:
+        """The checkpoints, without those that `load` has had to pass over."""
+        return [path for path in self.checkpoints() if path not in self._damaged]
 
     def check_writable(self) -> None:
         """Refuse a folder that holds no model but other files."""
@@ -67,9 +74,9 @@ class ModelFolder:
             self._lock.release()
             raise StorageError(f"{self.path} now holds another model")
 
-    def load(self, changes: Mapping[str, Any] | None = None) -> State:
-        """The newest whole checkpoint, with `changes` laid over the settings that it was written with."""
-        about, arrays = self._read_newest()
+    def load(self, changes: Mapping[str, Any] | None = None, number: int | None = None) -> State:
+        """That checkpoint or the newest whole one, with `changes` laid over the settings that it was written with."""
+        about, arrays = archive.read(path_of(self.path, number), Manifest[About]) if number else self._read_newest()
         settings = validated(ModelSettings, {**about.settings, **(changes or {})})
         return State(Model.from_arrays(settings, arrays), about.model_id, about.progress)
 
@@ -82,15 +89,34 @@ class ModelFolder:
             self.write_checkpoint(about, state.model.arrays())
             self.snapshots.publish(Head.following(None, state.model_id), snapshot.arrays())
 
-    def write_checkpoint(self, about: About, arrays: Arrays) -> None:
-        """Add a checkpoint, and keep the last good one before it."""
-        older = self.checkpoints()
-        number = _number(older[0]) + 1 if older else 1
-        archive.write(self.path / f"checkpoint-{number:08}.w2v", about, arrays)
-        kept = next((path for path in older if path not in self._damaged), None)
+    def write_checkpoint(self, about: About, arrays: Arrays) -> int:
+        """Add a checkpoint, and drop those that are not needed. Returns how many had to go for lack of room."""
+        spare, crowded_out = self._spare(), 0
+        while True:
+            try:
+                archive.write(path_of(self.path, next_number(self.path)), about, arrays)
+                break
+            except StorageError as error:
+                if not spare or getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                self._drop([spare.pop()])
+                crowded_out += 1
+        whole = [checkpoint for checkpoint in listed(self.path) if checkpoint.path not in self._damaged]
+        if self._keep_minutes is not None:
+            self._drop(set(self._spare()) - aged(whole, self._keep_minutes))
+        elif not whole or whole[0].about.progress == Progress():  # else they are a learner's to drop
+            self._drop(self._spare())
+        return crowded_out
+
+    def _spare(self) -> list[Path]:
+        """The checkpoints that neither a restart nor an order needs, newest first."""
+        newest, ordered = self.undamaged()[:2], held(read_orders(self.path), listed(self.path))
+        return [path for path in self.checkpoints() if path not in newest and number_of(path) not in ordered]
+
+    def _drop(self, paths: Collection[Path]) -> None:
         with archive.reporting("write", self.path):
-            for path in set(older) - {kept}:
-                path.unlink()
+            for path in paths:
+                path.unlink(missing_ok=True)
 
     def _acquire(self, on_wait: Callable[[], None] | None) -> None:
         with archive.reporting("write", self.path):
@@ -141,7 +167,3 @@ class ModelFolder:
     def _entries(self) -> list[Path]:
         with archive.reporting("read", self.path):
             return list(self.path.iterdir()) if self.path.exists() else []
-
-
-def _number(checkpoint: Path) -> int:
-    return int(checkpoint.stem.removeprefix("checkpoint-"))

@@ -25,6 +25,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     loss: float | None = None
     hit_rate: float | None = None
     trending_hit_rate: float | None = None
+    predictions: int = 0
+    paused: bool = False
+    pinned: int | None = None  # the checkpoint that is served
+    orders: int = 0  # the number of the orders that it has obeyed
     generation: int | None = None  # the last that this process published to this store
     snapshot_at: float | None = None
     checkpoint_at: float | None = None  # when the checkpoint last held all that was learnt

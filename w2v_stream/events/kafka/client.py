@@ -1,6 +1,6 @@
 """The little that the reader and the writer ask of a Kafka client. Every policy is theirs, not the client's."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from w2v_stream.errors import W2VError
@@ -38,6 +38,7 @@ class Run(NamedTuple):
     offsets: Sequence[int]
     values: list[bytes | None]
     keys: list[bytes | None]  # only if asked for
+    stamps: Iterable[int]  # their timestamps in epoch milliseconds, which cost nothing unless they are read
 
 
 class Consumer(Protocol):

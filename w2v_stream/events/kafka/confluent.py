@@ -96,7 +96,8 @@ class Consumer:
                 run = list(of_partition)
                 keys = list(map(Message.key, run)) if topic in keyed else []
                 partition: Any = topic, number
-                yield Run(partition, offsets_of(run, Message.offset), list(map(Message.value, run)), keys)
+                stamps = (message.timestamp()[1] for message in run)
+                yield Run(partition, offsets_of(run, Message.offset), list(map(Message.value, run)), keys, stamps)
         _raise_for(failed)
 
     def oldest(self, partitions: Collection[Partition]) -> dict[Partition, int]:

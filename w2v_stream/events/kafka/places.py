@@ -1,6 +1,7 @@
 """Where reading goes on in each partition, and how to tell that it is still the same log."""
 
 import zlib
+from itertools import islice
 from typing import TypeVar
 
 from w2v_stream.events.kafka.client import Partition, Run
@@ -27,12 +28,12 @@ class Places:
 
     def advance(self, run: Run) -> Run | None:
         """The run's new records, perhaps none; or None if it comes from another log than the one that was read."""
-        partition, offsets, values, keys = run
+        partition, offsets, values, keys, stamps = run
         is_read_again = offsets[0] < self.next[partition]  # compaction may have removed the landmark
         if is_read_again:
             if _landmark(run, 0) != self.landmarks.get(partition):
                 return None
-            run = Run(partition, offsets[1:], values[1:], keys[1:])
+            run = Run(partition, offsets[1:], values[1:], keys[1:], islice(stamps, 1, None))
         if run.values:
             self.next[partition], self.landmarks[partition] = offsets[-1] + 1, _landmark(run, -1)
         return run

@@ -83,7 +83,8 @@ class Consumer:
             fetched = self._consumer.poll(wait * 1000, min(most, _POLL_RECORDS))
         for partition, records in fetched.items():
             keys = [record.key for record in records] if partition.topic in keyed else []
-            yield Run(partition, offsets_of(records, attrgetter("offset")), [record.value for record in records], keys)
+            values, stamps = [record.value for record in records], map(attrgetter("timestamp"), records)
+            yield Run(partition, offsets_of(records, attrgetter("offset")), values, keys, stamps)
 
     def oldest(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return self._offsets(self._consumer.beginning_offsets, partitions)

@@ -2,15 +2,19 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, compress
+
+import numpy as np
 
 from w2v_stream.errors import InputError
 from w2v_stream.events.kafka import client
 from w2v_stream.events.kafka.brokers import Brokers
 from w2v_stream.events.kafka.client import Consumer, KafkaError, LostPlaceError, Partition, Run
 from w2v_stream.events.kafka.places import Landmarks, Offsets, Places, by_topic
+from w2v_stream.native.arrays import Longs, Mask
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +29,28 @@ class Records:
     values: list[bytes | None] = field(default_factory=list)
     keys: list[bytes | None] = field(default_factory=list)  # of compacted topics only
     _places: list[tuple[int, Sequence[int]]] = field(default_factory=list)  # spelt out only to name a bad record
+    _stamps: list[Iterable[int]] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def extend(self, run: Run) -> None:
+    def extend(self, run: Run, stamped: bool) -> None:
         self.values += run.values
         self.keys += run.keys
         self._places.append((run.partition[1], run.offsets))
+        if stamped:  # else the client's objects are freed at once
+            self._stamps.append(run.stamps)
+
+    def where(self, kept: Mask) -> "Records":
+        some = Records(list(compress(self.values, kept)), list(compress(self.keys, kept)))
+        some.partitions, some.offsets = list(compress(self.partitions, kept)), list(compress(self.offsets, kept))
+        some.stamps = self.stamps[kept]
+        return some
+
+    @cached_property
+    def stamps(self) -> Longs:
+        """In epoch milliseconds, from a reader that is `stamped`."""
+        return np.fromiter(chain.from_iterable(self._stamps), np.int64, len(self))
 
     @cached_property
     def partitions(self) -> list[int]:
@@ -51,6 +69,7 @@ class TopicReader:
 
     The `compacted` topics are read up to where they ended at the start, and only then are the others begun.
     Of those, the `share` (n, count) is the partitions whose number leaves n when divided by count.
+    While `paused`, the others are not read, but their lag is followed.
     """
 
     def __init__(
@@ -64,6 +83,8 @@ class TopicReader:
         stop_on_expired: bool = False,
         compacted: Sequence[str] = (),
         share: tuple[int, int] = (0, 1),
+        paused: bool = False,
+        stamped: bool = False,
     ) -> None:
         self.connected = False
         self.missing: list[str] = []  # topics that do not exist or may not be read
@@ -73,6 +94,7 @@ class TopicReader:
         self.rewinds = 0  # times that a partition was truncated or replaced
         self.failed_commits = 0
         self._brokers, self._topics, self._group, self._stop_on_expired = brokers, topics, group, stop_on_expired
+        self._unread, self._stamped = topics if paused else [], stamped
         self._places = Places(offsets, landmarks or {})
         self._next = self._places.next
         self._assigned: set[Partition] = set()
@@ -156,7 +178,7 @@ class TopicReader:
                     self._lost[partition] = None
                     self._replaced.add(partition)
                 elif new.values:
-                    gathered.setdefault(partition[0], Records()).extend(new)
+                    gathered.setdefault(partition[0], Records()).extend(new, self._stamped)
                     self.lag[partition] = max(0, self._consumer.highwater(partition) - self._next[partition])
             if room == before:
                 return
@@ -182,7 +204,7 @@ class TopicReader:
             log.info("reading %d partitions", len(found))
         for partition, end in self._consumer.ends(found).items():
             self._first_ends[partition] = min(end, self._first_ends.get(partition, end))
-            if end > self._next[partition] and partition not in self._lost:
+            if end > self._next[partition] and partition not in self._lost and partition[0] not in self._unread:
                 self._next[partition] = max(self._next[partition], self._consumer.position(partition))
             self.lag[partition] = max(0, end - self._next[partition])
         self.connected = True
@@ -217,7 +239,7 @@ class TopicReader:
 
     def _assign(self, partitions: set[Partition]) -> None:
         """Whatever is wrong with a partition that was lost shows again, unless it has been put right."""
-        self._consumer.assign({partition: self._places.start(partition) for partition in partitions})
+        self._consumer.assign({each: self._places.start(each) for each in partitions if each[0] not in self._unread})
         self._assigned, self._lost, self._replaced = partitions, {}, set()
         self.lag = {partition: lag for partition, lag in self.lag.items() if partition in partitions}
         self._first_ends = {partition: end for partition, end in self._first_ends.items() if partition in partitions}
