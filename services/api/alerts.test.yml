@@ -60,6 +60,15 @@ tests:
               summary: The learner is learning, but a replica answers from an old snapshot.
               runbook: services/api/runbook.md#w2vsnapshotstale
 
+  - name: A pinned model is old, and that is no fault
+    interval: 1m
+    input_series:
+      - {series: 'w2v_served_snapshot_age_seconds{job="w2v-api", instance="a", worker="0"}', values: 0+60x30}
+      - {series: 'w2v_events_total{job="w2v-learner"}', values: 0+100x30}
+      - {series: 'w2v_pinned{job="w2v-learner"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: W2VSnapshotStale, eval_time: 30m, exp_alerts: []}
+
   - name: Redis restarts, then stays away
     interval: 1m
     input_series:

@@ -21,10 +21,11 @@ groups:
           runbook: services/api/runbook.md#w2vreplicadown
 
       - alert: W2VSnapshotStale
-        # The age also grows while there is nothing to publish, which is no fault.
+        # The age also grows while there is nothing to publish, or a model is pinned, which is no fault.
         expr: |
           max without (worker) (w2v_served_snapshot_age_seconds{job="w2v-api"}) > 300
           and on () rate(w2v_events_total{job="w2v-learner"}[4m]) > 0
+          unless on () w2v_pinned{job="w2v-learner"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:

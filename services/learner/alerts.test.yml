@@ -33,6 +33,27 @@ tests:
               summary: Records are waiting, and the learner reads none.
               runbook: services/learner/runbook.md#w2vlearnerstalled
 
+  - name: A pause is no fault, until it is forgotten
+    interval: 1m
+    input_series:
+      - {series: 'w2v_kafka_lag_records{job="w2v-learner"}', values: 0+9000x250}
+      - {series: 'w2v_records_total{job="w2v-learner"}', values: 0x250}
+      - {series: 'w2v_events_total{job="w2v-learner"}', values: 5x250}
+      - {series: 'w2v_paused{job="w2v-learner"}', values: 1x250}
+      - {series: 'w2v_pinned{job="w2v-learner"}', values: 0x250}
+    alert_rule_test:
+      - {alertname: W2VLearnerStalled, eval_time: 3h, exp_alerts: []}
+      - {alertname: W2VNoEvents, eval_time: 3h, exp_alerts: []}
+      - {alertname: W2VLagGrowing, eval_time: 3h, exp_alerts: []}
+      - {alertname: W2VPausedOrPinned, eval_time: 3h, exp_alerts: []}
+      - alertname: W2VPausedOrPinned
+        eval_time: 245m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w2v-learner}
+            exp_annotations:
+              summary: An operator has left the learner paused or pinned.
+              runbook: services/learner/runbook.md#w2vpausedorpinned
+
   - name: A short outage of Kafka, then a long one
     interval: 1m
     input_series:

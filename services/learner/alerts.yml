@@ -16,11 +16,21 @@ groups:
         expr: |
           sum by (job) (w2v_kafka_lag_records{job="w2v-learner"}) > 0
           and sum by (job) (rate(w2v_records_total{job="w2v-learner"}[5m])) == 0
+          unless on (job) w2v_paused{job="w2v-learner"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Records are waiting, and the learner reads none.
           runbook: services/learner/runbook.md#w2vlearnerstalled
+
+      - alert: W2VPausedOrPinned
+        # Either one quiets the alerts that it would set off, and this one keeps it from being forgotten.
+        expr: max by (job) (w2v_paused{job="w2v-learner"} + w2v_pinned{job="w2v-learner"}) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: An operator has left the learner paused or pinned.
+          runbook: services/learner/runbook.md#w2vpausedorpinned
 
       - alert: W2VKafkaUnreachable
         expr: w2v_kafka_up{job="w2v-learner"} == 0
@@ -39,7 +49,9 @@ groups:
           runbook: services/learner/runbook.md#w2vtopicmissing
 
       - alert: W2VNoEvents
-        expr: sum by (job) (rate(w2v_events_total{job="w2v-learner"}[30m])) == 0
+        expr: |
+          sum by (job) (rate(w2v_events_total{job="w2v-learner"}[30m])) == 0
+          unless on (job) w2v_paused{job="w2v-learner"} == 1
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -50,6 +62,7 @@ groups:
         expr: |
           sum by (job) (w2v_kafka_lag_records{job="w2v-learner"}) > 100000
           and sum by (job) (deriv(w2v_kafka_lag_records{job="w2v-learner"}[10m])) > 0
+          unless on (job) w2v_paused{job="w2v-learner"} == 1
         for: 10m
         labels: {severity: warning}
         annotations:
