@@ -21,8 +21,9 @@ from kafka_ingest import fill
 from w2v_stream import Item2Vec
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.learning.model import Model
-from w2v_stream.runtime.learner import Learner, open_state, own_feed, tune_interpreter
+from w2v_stream.runtime.learner import Learner, own_feed, tune_interpreter
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker, redis_server
+from w2v_stream.runtime.opening import open_folder
 from w2v_stream.runtime.ports import free_port
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.folder import ModelFolder
@@ -55,7 +56,8 @@ def totals(feed, model):
 def run(settings, events):
     """What each total gained, for each event."""
     folder, marks = ModelFolder(settings.folder), []
-    state = open_state(folder, settings)
+    opened = open_folder(folder, settings, {}, kafka=False)
+    state = opened.state
     Model.warm_up(state.model.settings)
     if settings.ray.address:
         from w2v_stream.distributed.kafka_rounds import KafkaRounds
@@ -78,7 +80,7 @@ def run(settings, events):
                 marks.append(totals(feed, state.model))
 
     tune_interpreter()
-    TimedLearner(settings, folder, state, feed, (state.model.revision, state.progress)).run()
+    TimedLearner(settings, folder, opened, feed).run()
     start, end = marks[1], marks[-1]
     figures = {name: (end[name] - start[name]) / (end["events"] - start["events"]) for name in end}
     if settings.ray.address:  # a learner's figures may be of a later round than the keeper's

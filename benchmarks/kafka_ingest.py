@@ -28,6 +28,7 @@ from w2v_stream.learning.model import Model
 from w2v_stream.runtime.kafka_feed import KafkaFeed
 from w2v_stream.runtime.learner import Learner, tune_interpreter
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, embedded_broker, redis_server
+from w2v_stream.runtime.opening import Opened
 from w2v_stream.runtime.ports import free_port
 from w2v_stream.runtime.settings import Settings
 from w2v_stream.storage.folder import ModelFolder
@@ -129,7 +130,7 @@ def learner(settings, events, client):
     tune_interpreter()
     with tempfile.TemporaryDirectory() as folder:
         state = State(Model(settings.model))
-        TimedLearner(settings, ModelFolder(Path(folder)), state, CountingFeed(settings, state.progress), None).run()
+        TimedLearner(settings, ModelFolder(Path(folder)), Opened(state), CountingFeed(settings, state.progress)).run()
     return watch.rates
 
 

@@ -14,7 +14,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --home-dir /data --create-home w2v
 COPY --from=build /opt/w2v-stream /opt/w2v-stream
 # Numba compiles for the processor that it finds, and reads no cache that it cannot write. So kernels are not built in.
-ENV PATH=/opt/w2v-stream/bin:$PATH NUMBA_CACHE_DIR=/data/kernels W2V_FOLDER=/data/model
+ENV PATH=/opt/w2v-stream/bin:$PATH NUMBA_CACHE_DIR=/data/kernels W2V_FOLDER=/data/model W2V_LOG_FORMAT=json
 USER 10001:10001
 WORKDIR /data
 VOLUME /data

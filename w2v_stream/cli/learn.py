@@ -59,5 +59,5 @@ def learn(
     if settings.ray.address:
         from w2v_stream.distributed.commands import ray_feed as open_feed
 
-    start_logging()
+    start_logging(settings.log)
     run_learner(settings, files, items, users, open_feed)

@@ -40,6 +40,6 @@ def mirror(
     from w2v_stream.storage.redis_store import RedisStore
     from w2v_stream.storage.snapshots import FolderStore
 
-    start_logging()
+    start_logging(settings.log)
     place = settings.redis.url.get_secret_value(), settings.name
     run_mirror(FolderStore(folder) if folder else RedisStore(*place), Connection(*place), settings.mirror)

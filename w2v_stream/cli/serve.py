@@ -38,5 +38,5 @@ def serve(
 
     from w2v_stream.runtime.http.server import run_api
 
-    start_logging()
+    start_logging(settings.log)
     run_api(settings.model_copy(update={"redis": RedisSettings()}) if folder else settings)

@@ -61,7 +61,7 @@ class Member:
 
     def prepare(self) -> str:
         """Returns where it runs."""
-        start_logging()
+        start_logging(self._settings.log)
         self.close()
         warm_up(self._settings.model)
         tune_interpreter()

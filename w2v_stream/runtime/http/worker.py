@@ -30,7 +30,7 @@ _POST_SECONDS = 0.5
 
 def start(settings: Settings, store: SnapshotStore, board: Board) -> Gate:
     """Granian listens for this worker once this returns."""
-    start_logging()
+    start_logging(settings.log)
     threading.Thread(target=_end_with_parent, name="watching the parent", daemon=True).start()
     seat, replica = Seat(board), Replica(store)
     if seat.all_loaded:  # it replaces a worker of a server that has said it is ready
