@@ -1,6 +1,7 @@
 """Pause, pin and roll back, with a real learner."""
 
 import json
+import threading
 import time
 from collections import Counter
 from contextlib import closing
@@ -166,6 +167,20 @@ def test_a_rollback_that_cannot_be_meant_is_refused(arguments, words, shop, kafk
     ModelFolder(folder).save(State(Model(ModelSettings()), progress=Progress(topics=["events"])))
     assert words in refusal("rollback", folder, "--kafka", ",".join(kafka.servers), *arguments)
     assert read_orders(folder) == Orders()
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_a_rollback_does_not_wait_for_ever_for_the_brokers(broker, folder, operate, monkeypatch, capsys):
+    ModelFolder(folder).save(State(Model(ModelSettings()), progress=Progress(topics=["events"])))
+    monkeypatch.setattr("w2v_stream.cli.rollback._BROKER_SECONDS", 0.1)
+    broker.stop()
+    threads = set(threading.enumerate())
+    with pytest.raises(SystemExit):
+        operate("rollback", "--to", 1)
+    assert "the brokers do not answer" in capsys.readouterr().err
+    assert read_orders(folder) == Orders()
+    broker.start()
+    eventually(lambda: set(threading.enumerate()) <= threads)
 
 
 def test_orders_need_a_model_and_a_whole_checkpoint(folder, refusal):

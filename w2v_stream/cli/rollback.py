@@ -1,20 +1,24 @@
 """`w2v-stream rollback`"""
 
 import logging
+import multiprocessing
 import re
 import time
 from contextlib import closing
+from multiprocessing.pool import ThreadPool
 
 from w2v_stream.cli.options import Config
 from w2v_stream.cli.orders import WAIT, Folder, To, Wait, checkpoints_in, chosen, give, shown, time_of
 from w2v_stream.cli.services import Kafka
 from w2v_stream.errors import InputError
-from w2v_stream.events.kafka.client import CLIENT_ID, Partition
+from w2v_stream.events.kafka.client import CLIENT_ID, KafkaError, Partition
 from w2v_stream.runtime.settings import KafkaSettings, load_settings
 from w2v_stream.storage.orders import Rollback
 from w2v_stream.storage.state import About, Progress, Skip
 
 log = logging.getLogger(__name__)
+
+_BROKER_SECONDS = 30
 
 Extents = dict[Partition, range]  # the offsets that the brokers hold
 
@@ -39,7 +43,11 @@ def rollback(
     settings = load_settings(config, folder=folder, kafka={"servers": kafka})
     now, target = checkpoints_in(settings.folder)[0].about.progress, chosen(settings.folder, to)
     if now.topics:
-        extents = _extents(settings.kafka, now)
+        try:
+            with ThreadPool(1) as pool:  # whose thread may be left behind: kafka-python waits for a broker for ever
+                extents = pool.apply_async(_extents, (settings.kafka, now)).get(_BROKER_SECONDS)
+        except multiprocessing.TimeoutError:
+            raise KafkaError("the brokers do not answer") from None
         order = Rollback(target.number, _skips(skip, extents, target.about))
         if skip:
             _warn_of_expired(extents, target.about.progress)
