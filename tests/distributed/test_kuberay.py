@@ -41,7 +41,5 @@ def test_the_keepers_variables_are_settings_that_the_pods_can_meet(monkeypatch):
             monkeypatch.setenv(variable["name"], variable.get("value", "redis://redis"))
     settings = load_settings()
     assert settings.ray.address == "auto"
-    assert settings.ray.learners * settings.model.workers <= WORKERS["replicas"] * int(
-        WORKERS["rayStartParams"]["num-cpus"]
-    )
+    assert settings.ray.learners <= WORKERS["replicas"] * int(WORKERS["rayStartParams"]["num-cpus"])
     assert settings.learner.metrics_port == KEEPER["startupProbe"]["httpGet"]["port"]

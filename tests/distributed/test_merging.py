@@ -126,6 +126,17 @@ def test_rows_at_their_lowest_rate_still_move(log):
     assert recall(Rounds(model, 2).learn(log[0]), log[1]) > 10 * before
 
 
+def test_a_large_round_has_no_more_predictions_than_a_small_one(log):
+    def made(rounds):
+        model = Model(ModelSettings())
+        model.learn(log[0])
+        before = model.stats().predictions
+        Keeper(model).count([log[0]] * rounds)
+        return model.stats().predictions - before
+
+    assert made(3) == pytest.approx(made(1), rel=0.25)
+
+
 @given(st.lists(st.floats(1e-3, 100), min_size=1, max_size=8), st.floats(0.1, 300))
 def test_the_merge_rule_lies_between_the_mean_and_the_sum(gained, before):
     (weight,) = step_weights(np.zeros(len(gained), int), np.float32(before), np.float32(gained))

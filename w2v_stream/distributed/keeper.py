@@ -1,6 +1,6 @@
 """The one whole model. It learns every event as usual, but for the vectors, which the learners move."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -17,6 +17,7 @@ from w2v_stream.native.arrow import strings
 from w2v_stream.native.keytable import KeyTable
 
 _FEWEST_EVENTS, _MOST_EVENTS_EACH, _GROWTH = 2048, 250_000, 32
+_THINNING = 1 << 17  # predictions are half of the keeper's work, so a larger round has no more than one of this size
 _EFFORT = np.float32(2)
 
 
@@ -49,8 +50,9 @@ class Keeper:
         with self._without("learns_ranking"):
             return self._parts.arrays()
 
-    def count(self, batches: Iterable[Batch]) -> None:
+    def count(self, batches: Sequence[Batch]) -> None:
         """Learn all else from events whose steps are to come. So the ranker still predicts them unseen."""
+        self._parts.predictions.every = self.model.settings.predict_every * (1 + sum(map(len, batches)) // _THINNING)
         with self._without("learns_vectors"):
             for batch in batches:
                 self.model.learn(batch)

@@ -65,10 +65,10 @@ class Share:
         # Types are learnt from users' sequences, which span sessions, and so are left to the keeper.
         # So is eviction: the further rows are for items that it has yet to hear of.
         own = {"item_type": (), "user_type": (), "max_items": min(2 * settings.max_items, 2**30)}
-        self.model = Model(settings.model_copy(update=own))
+        self.model = Model(settings.model_copy(update=own | {"workers": 1}))
         self._parts = self.model.recommender
         self._parts.learns_ranking = False
-        self._parts.embedding = self._embedding = _Watched(settings)
+        self._parts.embedding = self._embedding = _Watched(self.model.settings)
         self._parts.restore(start)
         self._noise_due, self._heard_at = 0, self.model.events
         self.hand_over()

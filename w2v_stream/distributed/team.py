@@ -41,7 +41,7 @@ class Team:
         self.keeper, self.size = Keeper(model), settings.ray.learners
         _connect(settings.ray.address or "auto")
         settings = settings.model_copy(update={"model": model.settings})
-        placed: Any = ray.remote(num_cpus=model.settings.workers, max_restarts=-1, scheduling_strategy="SPREAD")(Member)
+        placed: Any = ray.remote(num_cpus=1, max_restarts=-1, scheduling_strategy="SPREAD")(Member)
         self._seats = [_prepared(placed.remote(settings, number)) for number in range(self.size)]
         self._rounds: deque[dict[int, tuple[_Seat, Any]]] = deque([{}, {}])
         self._metrics: dict[int, list[Metric]] = {}

@@ -87,14 +87,14 @@ def _predict(signals: Signals, descent: Descent, histories: Ints, targets: Ints,
 
 class Predictions:
     def __init__(self, every: int, seed: int) -> None:
-        self._every, self._seed = every, seed
+        self.every, self._seed = every, seed
         self._matrices = first_matrices(seed)
         self._descent = descent_over(self._matrices, np.zeros(1, np.int64))
         self._outcomes, self.made = np.zeros(RECENT, _OUTCOME), 0
 
     def sample(self, count: int, now: int) -> Longs:
         """Which of the next events to predict. A young model predicts more, to get its ranker going."""
-        return _sample(count, now, self._every, self._seed)
+        return _sample(count, now, self.every, self._seed)
 
     def make(self, signals: Signals, histories: Ints, targets: Ints) -> None:
         if len(targets):

@@ -38,7 +38,7 @@ class Recommender(Preset):
         self._planner = Planner(settings.conversion_weight, settings.global_context)
         self.embedding = SkipGram(settings)
         self._transitions = Transitions(settings.ordered)
-        self._predictions = Predictions(settings.predict_every, settings.seed)
+        self.predictions = Predictions(settings.predict_every, settings.seed)
         self._cold = ColdStart(settings, self.grouping)
         self._types = Types(settings, self.grouping)
 
@@ -74,13 +74,13 @@ class Recommender(Preset):
         return Signals(vectors, vocabulary.served, vocabulary.counts, *links, vocabulary.trending, self.events)
 
     def weights(self) -> Floats:
-        check_finite(weights := self._predictions.weights().copy())
+        check_finite(weights := self.predictions.weights().copy())
         return weights
 
     def stats(self) -> dict[str, Any]:
-        counts = {"noise_rebuilds": self.embedding.noise.rebuilds, "predictions": self._predictions.made}
+        counts = {"noise_rebuilds": self.embedding.noise.rebuilds, "predictions": self.predictions.made}
         counts["excess_events"] = self.sessions.repeats.excess
-        return counts | self._predictions.quality(self.vocabulary.served)
+        return counts | self.predictions.quality(self.vocabulary.served)
 
     def _add_stretch(self, batch: Batch, start: int, stop: int) -> int:
         """While the crew still trains on the stretch before, this thread looks the next one up and predicts from it."""
@@ -90,10 +90,10 @@ class Recommender(Preset):
         visits, rows = self._look_up(batch, start, min(stop, start + noise.due - now))
         if not len(rows):
             return 0
-        sampled = self._predictions.sample(len(rows) * self.learns_ranking, now)
+        sampled = self.predictions.sample(len(rows) * self.learns_ranking, now)
         contexts = self.sessions.advance(visits, rows, sampled, vocabulary.born, now)
         is_target, linked = visits.roles[sampled] <= Role.CONVERSION, is_linked(visits.roles)
-        self._predictions.make(self.signals(), contexts.histories[is_target], rows[sampled[is_target]])
+        self.predictions.make(self.signals(), contexts.histories[is_target], rows[sampled[is_target]])
         lessons = self._planner.lessons(rows, visits.roles, contexts, vocabulary.born, now)
         pairs = (rows, contexts.windows) if linked.all() else (rows[linked], contexts.windows[linked])
 
@@ -158,5 +158,5 @@ class Recommender(Preset):
         parts = super()._parts()
         parts |= {"planner": self._planner, "embedding": self.embedding, "cold": self._cold}
         if self.learns_ranking:
-            parts |= {"transitions": self._transitions, "predictions": self._predictions, "types": self._types}
+            parts |= {"transitions": self._transitions, "predictions": self.predictions, "types": self._types}
         return parts
