@@ -48,6 +48,9 @@ def read(tmp_path):
         ("Id,Weight,Source,Target\n7,0.5,1,02\n8,2,02,3\n", WEIGHTED),
         ("1 02 {'weight': 0.5}\n02 3 {'kind': 'x', 'weight': np.int64(2)}\n", WEIGHTED),
         ("1 02 {}\n02 3 {}\n", [("1", "02", 1), ("02", "3", 1)]),
+        ("%%MatrixMarket matrix coordinate pattern symmetric\n%note\n3 3 2\n1 02\n02 3\n", PLAIN),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 2\n1 02 0.5\n02 3 2\n", WEIGHTED),
+        (f"{1:.18e} {20:.18e}\n{20:.18e} {0:.18e}\n", [("1", "20"), ("20", "0")]),
         ("u v\nv w\n", [("u", "v"), ("v", "w")]),
         ("root 1\n1 2\n", [("root", "1"), ("1", "2")]),
         ("ann 1\nbob 2\n", [("ann", "1"), ("bob", "2")]),
@@ -64,6 +67,12 @@ def test_columns_go_by_name_or_number(read):
     assert read("n,b,a\n0.5,02,1\n2,3,02\n", source="a", target="B", weight="n") == WEIGHTED
     assert read("1 02 0.5 1700000000\n02 3 2 1700000001\n", weight=3) == WEIGHTED
     assert read("1 02 -1\n02 3 x\n", weight="") == PLAIN
+    assert read("a,b,weight\n1,02,5\n02,3,6\n", weight="") == PLAIN
+
+
+def test_flags_settle_whether_a_first_line_is_a_header(read):
+    assert read("a,b\nc,d\n", source="a", target="b") == [("c", "d")]
+    assert read("a,b\nc,d\n", source=1, target=2) == [("a", "b"), ("c", "d")]
 
 
 @pytest.mark.parametrize(
@@ -89,6 +98,9 @@ def test_columns_go_by_name_or_number(read):
         ("1 2 1700000000\n", "may hold times"),
         ("1 2 3 4\n", "there are 4 columns"),
         ("a,b,c,d\n1,2,3,4\n", "with --source and --target"),
+        ("id,buyer,seller\n1,10,11\n2,11,12\n", "with --source and --target"),
+        ("user,item\nu1,i1\nu2,i1\n", "'user', 'item', may be a header"),
+        ("Gene A\tGene B\nx\ty\nGene A\tGene B\ny\tz\n", "may be a header"),
         ("source,target\n", "there is no edge"),
         ("# nothing\n", "no edge found"),
         ("a\0 \0b\0", "--encoding"),

@@ -67,10 +67,12 @@ def places_of(names: Sequence[str], width: int, settings: GraphSettings) -> dict
         elif given:
             raise InputError(f"no column {given!r} for --{role} among {listed(names) if names else f'the {width}'}")
     free = [at for at in range(width) if at not in places.values() and (not names or plain[at])]
+    if names and settings.weight == "":
+        free = [at for at in free if not NAMES["weight"].fullmatch(plain[at])]
     ends = [role for role in ("source", "target") if role not in places]
     if len(free) < len(ends) or len(set(places.values())) < len(places):
         raise InputError("an edge needs one column for its source and another for its target")
-    if ends and names and len(free) > len(ends) + ("weight" not in places):
+    if ends and names and len(free) > len(ends):  # the first may be a row's number or a date
         raise InputError(f"name the nodes' columns among {listed(names)} with --source and --target")
     places, free = places | dict(zip(ends, free, strict=False)), free[len(ends) :]
     if free and settings.weight is None and "weight" not in places:

@@ -1,6 +1,8 @@
 """An edge list, checked and with its nodes numbered. One bad edge refuses the whole list."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +15,10 @@ import pyarrow.parquet as pq
 from w2v_stream.errors import InputError
 from w2v_stream.events.formats import format_of
 from w2v_stream.events.graphs.columns import rows_of_batches, rows_of_edges
-from w2v_stream.events.graphs.lines import rows_of_lines
+from w2v_stream.events.graphs.lines import NUMBER, rows_of_lines
 from w2v_stream.events.graphs.settings import GraphSettings
 from w2v_stream.events.ids import MAX_ID_BYTES, lengths_of, texts_of
-from w2v_stream.events.mapping import Mapping
+from w2v_stream.events.mapping import Mapping, listed
 from w2v_stream.events.rows import Rows
 from w2v_stream.events.tables import PIECE
 from w2v_stream.events.text import open_text, opened
@@ -40,7 +42,11 @@ def read_edges(source: Any, settings: GraphSettings, mapping: Mapping) -> Edges:
         return _edges(rows_of_edges(source, settings), mapping)
     with opened(path := Path(source)) as raw:
         if (form := format_of(path, mapping)) == "delimited":
-            return _edges(rows_of_lines(open_text(raw, path, mapping.encoding), settings), mapping)
+            pieces = rows_of_lines(open_text(raw, path, mapping.encoding), settings)
+            edges = _edges(chain([first := next(pieces)], pieces), mapping)
+            if not (any(first.fields.values()) or settings.source or settings.target):
+                _refuse_unknown_header(edges)
+            return edges
         if form != "parquet":
             raise InputError("no edge found: expected Parquet or text with an edge a line, not JSON or an empty file")
         file = pq.ParquetFile(raw)
@@ -64,10 +70,27 @@ def _edges(pieces: Iterable[Rows], mapping: Mapping) -> Edges:
     return Edges(ends[-1].dictionary, nodes[0], nodes[1], np.concatenate(weights) if weights else None)
 
 
+def _refuse_unknown_header(edges: Edges) -> None:
+    """Two words in the first line that the rest of the graph never touches are more likely names than nodes."""
+    ends = edges.sources[0], edges.targets[0]
+    names = [edges.ids[end].as_py() for end in ends]
+    if edges.weights is not None or any(map(NUMBER.fullmatch, names)):
+        return
+    others = (edges.sources != ends[0]) | (edges.targets != ends[1])
+    if others.any() and not (others & (np.isin(edges.sources, ends) | np.isin(edges.targets, ends))).any():
+        raise InputError(
+            f"the first line, {listed(names)}, may be a header: if so, give these names to --source and --target; "
+            "if it is an edge, give --source 1 --target 2"
+        )
+
+
 def _as_written(ids: list[pa.LargeStringArray]) -> list[pa.LargeStringArray]:
-    """A column of whole numbers that went through floats, such as 7.0, gets back the ids of the other column."""
-    if all(pc.all(pc.match_substring_regex(part, r"^\d+\.0$"), min_count=0).as_py() for part in ids):
+    """A column of whole numbers that went through floats, as 7.0 or as `numpy.savetxt` writes it, gets back its ids."""
+    if all(_match(part, r"^\d+\.0$").all() for part in ids):
         return [pc.utf8_slice_codeunits(part, 0, -2) for part in ids]
+    if all(_match(part, r"^\d\.\d{18}e\+(0\d|1[0-4])$").all() for part in ids):
+        with suppress(pa.ArrowInvalid):  # not whole
+            return [part.cast(pa.float64()).cast(pa.int64()).cast(pa.large_string()) for part in ids]
     return ids
 
 

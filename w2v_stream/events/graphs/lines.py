@@ -19,13 +19,13 @@ _MARKED = re.compile(r"^[ \t]*[#%].*", re.MULTILINE)  # a comment, or an edge fr
 _COMMENT = re.compile(r"^[ \t]*[#%](?!\w).*", re.MULTILINE)
 _TO_HASHTAG = re.compile(r"[^\s#%][\t,;| ]#\w")
 _NETWORKX = re.compile(r"(?<=[ \t,])\{[^{}\n]*\}$", re.MULTILINE)
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _TIME = re.compile(r"\d{9,}(\.\d*)?")
 _GAPS = ("", "nan", "na", "null", "none", "inf")
 
 
 def rows_of_lines(text: TextIO, settings: GraphSettings) -> Iterator[Rows]:
-    blocks = ((line, _plain(block)) for line, block in blocks_of(text))
+    blocks = ((line, _plain(_without_matrix_size(block))) for line, block in blocks_of(text))
     _, first = next(blocks, (1, ""))
     if "\0" in first:
         raise InputError("this is not UTF-8 text: save a workbook as CSV, or give --encoding, such as utf-16")
@@ -42,6 +42,13 @@ def rows_of_lines(text: TextIO, settings: GraphSettings) -> Iterator[Rows]:
 
 def _has_marks(block: str) -> bool:
     return "#" in block or "%" in block
+
+
+def _without_matrix_size(block: str) -> str:
+    """Below its comments, a Matrix Market file has a line of three sizes, which would pass for an edge."""
+    if not block.startswith("%%MatrixMarket"):
+        return block
+    return re.sub(r"^[ \t]*\d.*", "", block, count=1, flags=re.MULTILINE)
 
 
 def _plain(block: str) -> str:
@@ -85,10 +92,10 @@ def _is_header(first: list[str], others: list[list[str]], settings: GraphSetting
     new = [plain_name(cell) for cell in first if cell not in seen]
     if sum(any(map(known.fullmatch, new)) for known in NAMES.values()) > 1:
         return True
-    if not others or len(new) < len(first) or any(map(_NUMBER.fullmatch, first)):
+    if not others or len(new) < len(first) or any(map(NUMBER.fullmatch, first)):
         return False
     words = [at for at, name in enumerate(new) if name not in _GAPS]
-    return any(all(_NUMBER.fullmatch(_cell(row, at)) for row in others) for at in words)
+    return any(all(NUMBER.fullmatch(_cell(row, at)) for row in others) for at in words)
 
 
 def _cell(row: list[str], at: int) -> str:
