@@ -4,7 +4,8 @@
     python benchmarks/relatives.py --clicks clicks.csv --text corpus.txt --analogies questions-words.txt
 
 On clicks, each is fitted once to the first 90% of the events, and asked for next new items in the rest by the cosine
-to the session's vector. On text, this is what `w2v-stream evaluate` prints.
+to the session's vector. On text, this is what `w2v-stream evaluate` prints. The generated corpus has each asked word
+about 20 times, which is too few for GloVe: judge that on a real text.
 """
 
 import os

@@ -8,6 +8,7 @@ from w2v_stream.errors import InputError
 from w2v_stream.evaluation.baselines.counting import SequentialRules, Trending
 from w2v_stream.evaluation.baselines.gensim import Gensim
 from w2v_stream.evaluation.baselines.refits import counted
+from w2v_stream.evaluation.log import MOST_EVENTS
 from w2v_stream.evaluation.plan import HORIZON, plan_replay
 from w2v_stream.evaluation.product import FullRecommender, VectorsAlone
 from w2v_stream.evaluation.replay import replay
@@ -113,3 +114,12 @@ def test_a_log_too_small_to_judge_is_refused(log_of, sessions):
     log = log_of({"session_id": pa.array(sessions, pa.int64()), "item_id": np.arange(len(sessions))})
     with pytest.raises(InputError, match="too little to judge"):
         evaluate(log, ModelSettings(), QUICK)
+
+
+def test_a_bot_supplies_few_cases_and_the_model_still_gets_its_events(log_of, stays):
+    people = stays.select(["session_id", "item_id"]).to_pydict()
+    bot = {"session_id": ["bot"] * 100_000, "item_id": [f"made up {n}" for n in range(100_000)]}
+    log = log_of({name: people[name][:15_000] + bot[name] + people[name][15_000:] for name in people})
+    assert log.past_longest == 100_000 - MOST_EVENTS
+    assert len(log.events(0, len(log))) == len(log) + log.past_longest
+    assert np.mean([log.ids[item].startswith("made up") for item in log.items[plan_replay(log, QUICK).cases]]) < 0.2

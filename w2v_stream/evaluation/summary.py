@@ -19,7 +19,7 @@ from w2v_stream.evaluation.groups import (
     rank_groups,
     recall_groups,
 )
-from w2v_stream.evaluation.log import Log
+from w2v_stream.evaluation.log import MOST_EVENTS, Log
 from w2v_stream.evaluation.metrics import Estimate, case_scores, coverage, mean
 from w2v_stream.evaluation.plan import FEWEST_SESSIONS, HORIZON, Plan, plan_replay
 from w2v_stream.evaluation.product import FullRecommender, VectorsAlone
@@ -68,6 +68,11 @@ def evaluate(
         recommenders.append(Gensim(log, model.dim))
     refitted = ", ".join(recommender.name for recommender in recommenders if isinstance(recommender, Refitted))
     notes = [f"Refit about every {len(log) // REFITS:,} events: {refitted}. The others learn at every stop."]
+    if log.past_longest:
+        notes.append(
+            f"{log.past_longest:,} events come after the first {MOST_EVENTS:,} of their session, as a bot's do. "
+            "Only the model learns them, and they count in no figure."
+        )
     ranks = None if log.catalogue is None else ConversionRanks(log, plan, full, log.catalogue, model.market)
     lists = replay(log, plan, recommenders, progress, ranks.at_stop if ranks else None)
     conversion_rank = rank_groups(log, ranks) if ranks else []
