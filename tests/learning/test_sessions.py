@@ -81,3 +81,25 @@ def test_idle_sessions_do_not_count_as_open():
     sessions = Sessions(1000, 30, 3)
     windows_of(sessions, *((f"s{n}", 0, 0 if n < 200 else 60) for n in range(350)))
     assert sessions.count_open() == 150
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0, 100, 99, -200, 500, 68_000_000])), max_size=12))
+def test_late_repeated_and_wrongly_timed_events_change_no_other_session(strays):
+    """The strays have minutes of 1970, of now, of just before, of hours away and of 2099."""
+    events = [("a", row, 100 + row) for row in range(4)]
+    for place, minute in strays:
+        events.insert(place, ("b", 9, minute))
+    windows = windows_of(Sessions(10, 30, 3), *events)
+    own = [window for (name, *_), window in zip(events, windows, strict=True) if name == "a"]
+    assert own == [[], [0], [1, 0], [2, 1, 0]]
+    assert all(window in ([], [9]) for window in windows if window not in own)
+
+
+def test_partitions_whose_backlogs_are_hours_apart_keep_their_sessions():
+    events = [event for row in range(3) for event in (("ahead", row, 600 + row), ("behind", 10 + row, row))]
+    assert windows_of(Sessions(10, 30, 3), *events) == [[], [], [0], [10], [1, 0], [11, 10]]
+
+
+def test_an_event_that_is_late_or_sent_twice_stays_in_its_session():
+    events = ("a", 1, 100), ("a", 2, 120), ("a", 2, 120), ("a", 3, 101), ("a", 4, 145)
+    assert windows_of(Sessions(10, 30, 3), *events) == [[], [1], [2], [2, 1], [3, 2, 1]]
