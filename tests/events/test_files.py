@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import zipfile
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -162,6 +163,9 @@ def test_several_files_are_one_log(tmp_path):
         ("a.csv", "user,item,ts\n1,2,1.43322E+12\n", "time 1.43322E.12 was rounded"),
         ("a.csv", "user,item,updates,seenAt\n1,2,3,4\n", "may be in 'seenAt': name it with --time"),
         ("a.jsonl", '{"user": 1, "item": 2, "meta": {"sent_time": 3}}', "may be in 'meta.sent_time'"),
+        ("a.csv", "user;item;Bestelldatum\n\n1;2;14.03.2024 09:30\n", "may be in 'Bestelldatum'"),
+        ("a.jsonl", '{"user": 1, "item": 2, "fecha": "2024-03-14T09:30:00Z"}', "may be in 'fecha'"),
+        ("a.parquet", parquet([{"user": 1, "item": 2, "jour": date(2024, 3, 14)}]), "may be in 'jour'"),
         ("a.csv", "user,item,date\n1,2,45365\n", "--time-unit excel"),
         ("a.parquet", parquet([{"user": 1, "item": 2, "ts": {"seconds": 3}}]), "--time ts.seconds"),
         ("a.zip", zipped(CSV).replace(b"\x14\0\0\0", b"\x14\0\1\0"), "password"),
@@ -208,3 +212,12 @@ def test_any_bytes_give_events_or_a_clear_error(log, parts, name, numbered):
     except InputError:
         return
     assert len(events) == len(files) > 0
+
+
+def test_a_shops_names_for_orders_are_recognised(log):
+    found = log("Order Number;Customer No.;Item No.\n#1001;7;007\n").summary()["mapping"]
+    assert found == {"session": "Order Number", "user": "Customer No.", "item": "Item No."}
+
+
+def test_the_largest_session_shows_an_unknown_placeholder(log):
+    assert log("user,item\n7,a\n0,a\n0,b\n").summary()["largest_session"] == {"id": "0", "events": 2}

@@ -177,6 +177,7 @@ def test_nothing_to_learn_is_no_error(empty):
         (pa.table({"session": [1], "item": [1]}), {"time": "when"}, "no column 'when'"),
         (pa.table([[1], [1], [2]], ["session", "item", "item"]), {}, "two columns"),
         (pa.table({"session": [1], "item": [2.0**60]}), {}, "lose digits"),
+        (pd.DataFrame({"user": [1], "item": [1], "Tag": pd.to_datetime(["2024-03-14"])}), {}, "may be in 'Tag'"),
         ([{"session": 1, "thing": 1}], {}, "no usable event"),
         ([{"session": 1, "item": 1, "ts": "1/2/2024"}], {}, "--date-order"),
         ([{"session": 1, "item": 1, "ts": 45354.75}], {}, "--time-unit"),

@@ -24,6 +24,8 @@ def inspect(
         print_json(summary)
         return
     counts = [(name, f"{summary[name]:,}") for name in ("events", "sessions", "items", "skipped")]
+    if largest := summary.get("largest_session"):
+        counts.append(("largest session", f"{largest['events']:,} events, of {largest['id'][:40]!r}"))
     ends = [(end, summary[f"{end}_ts"]) for end in ("first", "last")]
     times = [(end, f"{np.datetime64(ts, 'ms')}Z") for end, ts in ends if ts is not None]
     print_table([*counts, *times, *((f"--{role}", name) for role, name in summary["mapping"].items())])

@@ -58,9 +58,13 @@ def rows_of_columns(text: TextIO, places_of: Places, max_columns: int, numbered:
     if len(layout.names) > max_columns:
         raise InputError(f"there may be {max_columns:,} columns, not {len(layout.names):,}")
     floats: dict[str, bool] = {}
+    top = next(filter(str.strip, first.split("\n", layout.skip + _HEAD)[layout.skip : -1]), "")
+    cells = cells_of(top, "::" if layout.separator == _STAND_IN else layout.separator)
+    example = None if numbered else dict(zip(layout.names, cells, strict=False))
     for line, block in chain([(layout.skip + 1, first.split("\n", layout.skip)[-1])], blocks):
         block = block.replace("::", _STAND_IN) if layout.separator == _STAND_IN else block
         rows = rows_of_block(block, line, layout)
+        rows.example = example
         _refuse_rounded_times(rows)
         _restore_integers(rows, floats)
         yield rows if numbered else without_headers(rows, "item")

@@ -24,7 +24,7 @@ from w2v_stream.events import sql
 from w2v_stream.events.batch import NO_TIME, Events, Role
 from w2v_stream.events.documents import field_names
 from w2v_stream.events.formats import rows_of_file
-from w2v_stream.events.mapping import Mapping, listed
+from w2v_stream.events.mapping import Mapping, dated_fields, listed
 from w2v_stream.events.names import IGNORED, LONGEST_NAME, ROLE_NAMES
 from w2v_stream.events.roles import rule_of, to_learn
 from w2v_stream.events.rows import Rows, check
@@ -133,6 +133,7 @@ class EventFiles:
         return {
             "events": reading.events,
             **counts,
+            "largest_session": self._largest_session(),
             "learnt": learnt,
             "roles": {name: reading.roles[name] for name in ROLE_NAMES},
             "event_names": self._names(),
@@ -141,6 +142,12 @@ class EventFiles:
             "skipped_examples": reading.examples,
             "mapping": reading.fields,
         }
+
+    def _largest_session(self) -> dict[str, Any] | None:
+        """Where a bot or an unknown placeholder shows. The id is the user's where that stands in."""
+        columns = "if(session_id[1] = chr(30), 'a list', ltrim(session_id, chr(31))) AS id, count(*) AS events"
+        batches = self._select(columns, "WHERE session_id != '' GROUP BY session_id ORDER BY events DESC, id LIMIT 1")
+        return next(iter([row for batch in batches for row in batch.to_pylist()]), None)
 
     def _names(self) -> list[dict[str, Any]]:
         """The commonest pairs of a name and a role, each with an example of its items or queries."""
@@ -169,7 +176,7 @@ class EventFiles:
 
     @cached_property
     def _reading(self) -> Reading:
-        reading, latest, names = Reading(), NO_TIME, dict[str, None]()
+        reading, latest, example = Reading(), NO_TIME, None
         forms = TimeForms(self._mapping, lambda: (rows for _, rows in self._rows()))
         with pq.ParquetWriter(self._scratch / "events", SCHEMA, use_dictionary=False, write_statistics=False) as copy:
             for path, rows in self._rows():
@@ -177,7 +184,7 @@ class EventFiles:
                 times = np.concatenate([[latest], checked.events.times])
                 places = times[np.maximum.accumulate(np.where(times == NO_TIME, 0, np.arange(len(times))))]
                 copy.write_batch(scratch_batch(rows, checked, places[1:], reading.events, self._mapping))
-                latest, names = places[-1], names or dict.fromkeys(field_names(rows.example))
+                latest, example = places[-1], example or rows.example
                 reading.in_order &= bool((places[1:] >= places[:-1]).all())
                 reading.events += len(checked.events)
                 roles = checked.events.roles
@@ -188,11 +195,12 @@ class EventFiles:
                     reading.reasons[reason.value] += 1
                     if reading.reasons[reason] <= _EXAMPLES:
                         reading.examples.append({"file": str(path), "line": line, "reason": reason, "detail": detail})
+        names = dict.fromkeys(field_names(example))
         if not reading.events or (reading.reasons and reading.roles["ignored"] == reading.events):
             why = [f"no usable event in {', '.join(map(str, self._paths))}", *reading.skips()[:1]]
             raise InputError("; ".join(why + [f"the fields are {listed(names)}"] * bool(names)))
         if "time" not in reading.fields:
-            self._mapping.check_untimed(names)
+            self._mapping.check_untimed(names, dated_fields(example))
         for warning in [*reading.skips(), *self._idle_settings()]:
             log.warning("%s", warning)
         return reading

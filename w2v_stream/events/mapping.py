@@ -12,10 +12,12 @@ from w2v_stream.errors import InputError
 # Recognised names, best first. Case and everything but letters and digits are ignored.
 _NAMES = {
     "item": "itemid productid listingid articleid movieid trackid songid videoid contentid hotelid bookid skuid sku "
-    "stockcode productcode itemcode asin isbn aid iid clickarticleid item product listing article reference",
+    "stockcode productcode itemcode productsku lineitemsku productnumber itemnumber itemno articlenumber "
+    "asin isbn aid iid clickarticleid item product listing article reference",
     "session": "sessionid session sid sessionkey usersession visitid basketid cartid orderid "
-    "invoiceno invoiceid invoice",
-    "user": "userid visitorid customerid clientid memberid uid user visitor customer anonymousid userpseudoid",
+    "ordernumber orderno invoiceno invoicenumber invoiceid invoice",
+    "user": "userid visitorid customerid customernumber customerno clientid memberid uid user visitor customer "
+    "anonymousid userpseudoid",
     "time": "ts timestamp eventtimestamp eventtime eventts clicktimestamp datetime timestampms unixtime occurredat "
     "createdat eventdatetime unixtimestamp timestamputc clicktime viewtime actiontime clickedat viewedat "
     "eventdate invoicedate orderdate date time",
@@ -28,6 +30,7 @@ _NAMES = {
 _RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in _NAMES.items()}
 
 _LIKE_A_TIME = re.compile(r"(?:^|[^A-Za-z]|(?<=[a-z])(?=[A-Z]))(?i:date|time|datetime|t(ime)?stamp|ts|at$)(?![a-z])")
+_LIKE_A_DATE = re.compile(r"((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)([ T,].*)?")
 
 # What trackers and databases write for a visitor whom they do not know. As an item or an attribute, these are values.
 _WORDS_FOR_NOBODY = ("none", "nil", "undefined", "unknown", "anonymous", "guest")
@@ -117,8 +120,10 @@ class Mapping(BaseModel):
         """For each role that one of `names` can play, the fields that can, best first."""
         return _candidates(self, frozenset(names))
 
-    def columns(self, names: Sequence[str], lists: Collection[str] = ()) -> dict[str, FieldPath]:
-        """The column for each role in a table, whose columns named in `lists` hold lists.
+    def columns(
+        self, names: Sequence[str], lists: Collection[str] = (), dated: Collection[str] = ()
+    ) -> dict[str, FieldPath]:
+        """The column for each role in a table, whose columns named in `lists` hold lists, and in `dated`, dates.
 
         Raises InputError unless they are enough to make events.
         """
@@ -136,15 +141,24 @@ class Mapping(BaseModel):
         if "session" not in found and "user" not in found and found["item"][0] not in lists:
             raise InputError(f"no session or user column among {listed(names)}: name one with --session or --user")
         if "time" not in found and found["item"][0] not in lists:
-            self.check_untimed(names)
+            self.check_untimed(names, dated)
         return found
 
-    def check_untimed(self, names: Collection[str]) -> None:
-        """Raises InputError if a field that is not read may hold the time, without which rows stay in their order."""
+    def check_untimed(self, names: Collection[str], dated: Collection[str] = ()) -> None:
+        """Raises InputError if a field that is not read may hold the time, without which rows stay in their order.
+
+        Its name may show that. `dated` are the fields whose values do, which tells in any language.
+        """
         read = {path[0] for paths in self.candidates(names).values() for path in paths}
-        likely = [name for name in names if _LIKE_A_TIME.search(name) and name not in read]
+        likely = [name for name in names if (name in dated or _LIKE_A_TIME.search(name)) and name not in read]
         if likely and self.time is None:
             raise InputError(f'the time may be in {listed(likely)}: name it with --time, or give --time "" for none')
+
+
+def dated_fields(row: object) -> list[str]:
+    """The names under which a row or a document has a written date."""
+    fields = row.items() if isinstance(row, dict) else ()
+    return [name for name, value in fields if isinstance(value, str) and _LIKE_A_DATE.fullmatch(value)]
 
 
 def listed(names: Collection[str]) -> str:

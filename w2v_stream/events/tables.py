@@ -64,7 +64,9 @@ def batches_of(
 
 
 def columns_of(schema: pa.Schema, mapping: Mapping) -> dict[str, FieldPath]:
-    return mapping.columns(schema.names, [field.name for field in schema if hasattr(field.type, "value_field")])
+    lists = [field.name for field in schema if hasattr(field.type, "value_field")]
+    dated = [field.name for field in schema if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)]
+    return mapping.columns(schema.names, lists, dated)
 
 
 def rows_of_table(table: pa.RecordBatch, mapping: Mapping) -> Rows:
@@ -164,6 +166,7 @@ def _record_batches(source: Any, mapping: Mapping) -> Iterable[pa.RecordBatch]:
     frame = source.reset_index() if any(name and name not in source for name in source.index.names) else source
     names = list(map(str, frame.columns))
     wanted = {path[0] for path in mapping.columns(names, lists=names).values()}
+    wanted |= {name for name, kind in zip(names, frame.dtypes, strict=True) if kind.kind == "M"}  # may be the time
     columns = {n: _from_pandas(frame.iloc[:, i]) if n in wanted else pa.nulls(len(frame)) for i, n in enumerate(names)}
     return list(pa.table(columns).to_batches())
 
