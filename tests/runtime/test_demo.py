@@ -15,6 +15,7 @@ from tests.support import PATIENCE_SECONDS, W2V_STREAM, eventually, program
 from w2v_stream.cli import main
 from w2v_stream.events.kafka.reader import TopicReader
 from w2v_stream.events.simulator import Marketplace
+from w2v_stream.runtime.demo import Demo
 from w2v_stream.runtime.ports import free_port
 
 
@@ -87,6 +88,14 @@ def test_the_death_of_a_service_ends_the_demo(tmp_path):
     with demo(tmp_path, until="error:", path=tmp_path) as (process, log):
         assert "Redis ended with status 3; its last line was: out of memory" in log.read_text()
     assert process.returncode == 1
+
+
+def test_the_demo_tells_what_it_waits_for(start, tmp_path, monkeypatch, capsys):
+    api = start("serve", tmp_path)
+    api.get("/healthz")
+    monkeypatch.setattr("w2v_stream.runtime.demo._QUIET_SECONDS", 0)
+    Demo([], api.port, free_port())._pause(0)
+    assert capsys.readouterr().out == "Note: No snapshot is published and loaded yet.\n"
 
 
 def test_produce_sends_a_file(kafka, tmp_path, monkeypatch, capsys):

@@ -1,5 +1,6 @@
 """The API as several processes."""
 
+import json
 import os
 import signal
 import socket
@@ -8,7 +9,7 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import check_metrics, eventually
+from tests.support import PATIENCE_SECONDS, check_metrics, eventually
 from w2v_stream import Item2Vec
 
 ANSWERED = {"name": "request_duration_seconds_count", "route": "/v1/similar", "status": "200"}
@@ -56,6 +57,24 @@ def test_metrics_cover_all_workers_and_outlast_one(api):
     assert {api.metric(**ANSWERED) for _ in range(8)} == {asked + 20}
     assert len(starts()) == 2
     check_metrics(api.get("/metrics").text)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("raise ImportError('a broken library')", "ImportError: a broken library"),
+        ("import os; os.kill(os.getpid(), 9)", "it crashed or was killed"),
+    ],
+    ids=["error", "killed"],
+)
+def test_a_worker_that_cannot_start_ends_the_server(start, tmp_path, monkeypatch, fault, cause):
+    (tmp_path / "litestar.py").write_text(fault)  # only workers import it
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    service = start("serve", tmp_path, "--workers", 2, log_format="json")
+    assert service.process.wait(PATIENCE_SECONDS) == 1
+    messages = [json.loads(line)["message"] for line in service.output().splitlines()]
+    assert messages[-1].startswith(f"a worker of the API cannot run: {cause}")
+    assert messages.count("Unexpected exit from worker-1") <= 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -19,6 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from prometheus_client.parser import text_string_to_metric_families
 
+from w2v_stream.errors import printable
 from w2v_stream.events.change_records import records_of
 from w2v_stream.events.changes import Changes, Key
 from w2v_stream.events.kafka.writer import EventWriter
@@ -36,6 +38,7 @@ _MAX_UNREAD = 20_000  # the embedded broker drops old records, so the producer w
 _FEWEST_EVENTS = 40_000  # that the served model must have learnt before its answers are worth showing
 _SHOW_SECONDS = 3
 _TICK_SECONDS = 0.1
+_QUIET_SECONDS = 30  # between looks for problems, of which a normal start has some too
 
 
 class Demo:
@@ -47,7 +50,7 @@ class Demo:
         self._http = build_opener(ProxyHandler({}))  # loopback never goes through a proxy
         self._sent, self._listed = 0, Counter[Key]()
         self._session: list[str] = []
-        self._show_at = 0.0
+        self._show_at, self._look_at = 0.0, time.monotonic() + _QUIET_SECONDS
         self._introduced = False
 
     def stream(self, writer: EventWriter, chunks: Iterator[pa.Table | Update]) -> None:
@@ -89,6 +92,15 @@ class Demo:
         time.sleep(seconds)
         for child in self._children:
             child.check()
+        if time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + _QUIET_SECONDS
+            self._tell_problems()
+
+    def _tell_problems(self) -> None:
+        """The services' own logs are out of sight."""
+        answer = self._fetch(Request(self._api + "/readyz"), refusals=True)
+        for problem in json.loads(answer).get("problems", []) if answer else ["The API does not answer yet."]:
+            print(f"Note: {printable(problem)}", flush=True)
 
     def _show(self) -> None:
         asked = {"session": self._session, "attributes": True}
@@ -119,10 +131,13 @@ class Demo:
         families = text_string_to_metric_families(self._fetch(Request(self._metrics)))
         return {" ".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}
 
-    def _fetch(self, request: Request) -> str:
+    def _fetch(self, request: Request, *, refusals: bool = False) -> str:
         try:
             with self._http.open(request, timeout=5) as response:
                 return str(response.read().decode())
+        except HTTPError as refusal:
+            with refusal:
+                return refusal.read().decode() if refusals else ""
         except OSError:
             return ""  # not ready yet
 

@@ -20,6 +20,7 @@ _STATUSES = {status.value: place for place, status in enumerate(HTTPStatus)}
 _MAX_ROUTES = 32
 _ROUTE_CELLS = len(_STATUSES) * _CELLS
 _NOTE_BYTES = 1 << 16
+_FAILURE_BYTES = 500
 
 
 class Board:
@@ -31,6 +32,7 @@ class Board:
         self.loaded = context.RawArray("b", workers)
         self.timings = [context.RawArray("d", _MAX_ROUTES * _ROUTE_CELLS) for _ in range(workers)]
         self.notes = [context.RawArray("c", _NOTE_BYTES) for _ in range(workers)]
+        self.failure = context.RawArray("c", _FAILURE_BYTES)  # why a worker could not start; any may write it
 
 
 class Seat:

@@ -17,7 +17,6 @@ from w2v_stream.runtime.http.manual import assets, describe_refusals, openapi_co
 from w2v_stream.runtime.http.queries import query_routes
 from w2v_stream.runtime.http.refusals import refusals
 from w2v_stream.runtime.http.server import STOP_SECONDS
-from w2v_stream.runtime.logs import start_logging
 from w2v_stream.runtime.page.curves import SAMPLE_SECONDS, Curves
 from w2v_stream.runtime.page.routes import page_routes
 from w2v_stream.runtime.periodic import Periodic
@@ -30,7 +29,6 @@ _POST_SECONDS = 0.5
 
 def start(settings: Settings, store: SnapshotStore, board: Board) -> Gate:
     """Granian listens for this worker once this returns."""
-    start_logging(settings.log)
     threading.Thread(target=_end_with_parent, name="watching the parent", daemon=True).start()
     seat, replica = Seat(board), Replica(store)
     if seat.all_loaded:  # it replaces a worker of a server that has said it is ready
