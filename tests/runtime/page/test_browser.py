@@ -177,6 +177,13 @@ def test_it_follows_a_server_from_locked_and_empty_to_live_and_gone(browser, sta
         finally:
             learner.stop()
 
+        expect(page.locator("#hit_rate .reading")).to_contain_text("not reported")
+        FolderStore(tmp_path).write_report(Report(written_at=time.time(), paused=True))
+        expect(state).to_have_text("Paused")
+        FolderStore(tmp_path).write_report(Report(written_at=time.time(), paused=True, pinned=4))
+        expect(state).to_have_text("Pinned")
+        expect(problems.locator("p")).to_contain_text(["paused", "checkpoint 4"])
+
         service.stop()
         expect(state).to_have_text("Offline")
         expect(problems).to_contain_text("does not answer")

@@ -28,6 +28,8 @@ class Status(msgspec.Struct):
     generation: int | None = None
     items: int = 0
     events: int = 0
+    paused: bool = False
+    pinned: int | None = None
 
 
 def page_routes(replica: Replica, curves: Curves) -> Router:
@@ -36,7 +38,10 @@ def page_routes(replica: Replica, curves: Curves) -> Router:
 
     @get("/status")
     async def status() -> Status:
-        status = Status(replica.problems, replica.report is not None, curves.samples)
+        report = replica.report
+        status = Status(replica.problems, report is not None, curves.samples)
+        if report:
+            status.paused, status.pinned = report.paused, report.pinned
         if replica.current:
             with replica as (head, snapshot):
                 status.generation, status.items, status.events = head.generation, len(snapshot), snapshot.events

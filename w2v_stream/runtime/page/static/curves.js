@@ -57,7 +57,8 @@ export function showCurves(samples) {
     CURVES.map((curve) => {
       const value = last[curve.field];
       const figure = element("strong", {}, value === undefined ? "–" : curve.format(value));
-      curve.reading.replaceChildren(figure, value === undefined ? (curve.absent ?? "not reported") : curve.unit(last));
+      const absent = (last.throughput !== undefined && curve.absent) || "not reported";
+      curve.reading.replaceChildren(figure, value === undefined ? absent : curve.unit(last));
       return plot(curve, samples, times, span);
     }),
   );

@@ -21,10 +21,15 @@ async function poll() {
   if (lock.hidden) setTimeout(poll, POLL_MS);
 }
 
-function show({ generation, items, events, problems, has_learner, samples, titles }) {
+function show({ generation, items, events, problems, has_learner, samples, titles, paused, pinned }) {
   const isServing = generation !== null;
-  if (!isServing) tell("Waiting for a model", "warn", problems);
-  else if (problems.length) tell("Needs attention", "warn", problems);
+  const orders = [
+    paused && "Learning is paused, until `w2v-stream resume`.",
+    pinned && `Answers come from checkpoint ${pinned}, until \`w2v-stream unpin\`. The curves are the learner's.`,
+  ].filter(Boolean);
+  if (!isServing) tell("Waiting for a model", "warn", [...problems, ...orders]);
+  else if (problems.length) tell("Needs attention", "warn", [...problems, ...orders]);
+  else if (orders.length) tell(pinned ? "Pinned" : "Paused", "warn", orders);
   else tell(has_learner ? "Live" : "Serving", "good", []);
   byId("totals").textContent = isServing ? `${whole(items)} items · ${whole(events)} events learnt` : "";
   byId("forget").hidden = !key.get();
