@@ -6,6 +6,7 @@ from tests.support import eventually, item_counts, produce, variables_of
 from w2v_stream import Client, Item2Vec
 from w2v_stream.cli import main
 from w2v_stream.events.simulator import Marketplace
+from w2v_stream.storage.folder import ModelFolder
 from w2v_stream.storage.orders import read_orders
 
 pytestmark = pytest.mark.distributed
@@ -32,3 +33,4 @@ def test_pause_pin_and_rollback(cluster, start, kafka, tmp_path):
         eventually(lambda: replica.events == 2000)
     assert keeper.stop() == 0
     assert Item2Vec.load(folder).counts() == item_counts(before, after)
+    assert ModelFolder(tmp_path / "model").load({}).progress.skips == []

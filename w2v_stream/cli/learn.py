@@ -53,11 +53,12 @@ def learn(
     if not files:
         settings.kafka.checked_client()  # tells of a missing broker before a folder is made
 
-    from w2v_stream.runtime.learner import own_feed, run_learner
-
-    open_feed = own_feed
-    if settings.ray.address:
-        from w2v_stream.distributed.commands import ray_feed as open_feed
+    from w2v_stream.runtime.learner import run_learner
 
     start_logging(settings.log)
-    run_learner(settings, files, items, users, open_feed)
+    if settings.ray.address:
+        from w2v_stream.distributed.commands import ray_feed
+
+        run_learner(settings, files, items, users, ray_feed)
+    else:
+        run_learner(settings, files, items, users)

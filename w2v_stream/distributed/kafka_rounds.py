@@ -19,6 +19,7 @@ from w2v_stream.runtime.dead_letters import DeadLetters
 from w2v_stream.runtime.feeds import Lesson, Reading
 from w2v_stream.runtime.metrics import counter, gauge
 from w2v_stream.runtime.settings import KafkaSettings
+from w2v_stream.runtime.skipping import ahead
 from w2v_stream.storage.state import Progress
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,8 @@ class KafkaRounds:
             self._held.discard(number)
             offsets = self._joined(self._progress.offsets, read.progress.offsets, number)
             landmarks = self._joined(self._progress.landmarks, read.progress.landmarks, number)
-            self._progress = replace(self._progress, offsets=offsets, landmarks=landmarks)
+            skips = ahead(self._progress.skips, offsets)
+            self._progress = replace(self._progress, offsets=offsets, landmarks=landmarks, skips=skips)
         moves = self._splits.moves
         for batch in read.batches:
             self._splits.add(batch, number)

@@ -170,6 +170,7 @@ def _connect(address: str) -> None:
     try:
         if host:  # Ray itself would go on trying for minutes
             socket.create_connection((host.strip("[]"), int(port)), _WAIT_SECONDS).close()
+        ray.shutdown()  # ends an earlier team of this process that could not be closed
         ray.init(address, logging_level=logging.WARNING)
     except (OSError, RuntimeError, ValueError, RayError) as error:
         raise W2VError(f"cannot use Ray at {address}: {error}") from error
