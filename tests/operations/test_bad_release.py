@@ -116,6 +116,7 @@ def test_a_bad_release_is_paused_pinned_away_and_rolled_back(broker, kafka, shop
     assert not listed(folder)[0].about.progress.skips
 
 
+@pytest.mark.faults
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_learning_goes_on_behind_a_pin_and_offsets_are_skipped(shop, learn, operate, folder):
     shop.sell(100)

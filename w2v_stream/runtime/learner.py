@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 _STOP_SECONDS = 5
 _ORDERS_SECONDS = 0.2
 
+OpenFeed = Callable[[Settings, State, Sequence[Path]], Feed]
+
 
 class Learner:
     """Owns the order of things: learn, then checkpoint the model with its progress, and only then commit."""
@@ -158,10 +160,13 @@ class Learner:
                 self._state.progress, self._checkpoints.must_wait = progress, False
 
 
-def own_feed(settings: Settings, state: State, files: Sequence[Path], *, paused: bool = False) -> Feed:
+def _feed(settings: Settings, state: State, files: Sequence[Path], *, paused: bool) -> Feed:
     if files:
         return FileFeed(list(files), settings.columns, state.progress, paused=paused)
     return KafkaFeed(settings, state.progress, paused=paused)
+
+
+own_feed: OpenFeed = partial(_feed, paused=False)
 
 
 def run_learner(
@@ -169,7 +174,7 @@ def run_learner(
     files: Sequence[Path] = (),
     items: Path | None = None,
     users: Path | None = None,
-    open_feed: Callable[[Settings, State, Sequence[Path]], Feed] = own_feed,
+    open_feed: OpenFeed = own_feed,
 ) -> None:
     """Learn from `files`, or else from Kafka, until SIGTERM or SIGINT.
 
@@ -186,7 +191,7 @@ def run_learner(
 
     def run_once() -> None:
         opened = open_folder(folder, settings, {"item": items, "user": users}, kafka=not files)
-        feed = (partial(own_feed, paused=True) if opened.orders.paused else open_feed)(settings, opened.state, files)
+        feed = (partial(_feed, paused=True) if opened.orders.paused else open_feed)(settings, opened.state, files)
         log.info("loading the kernels; the first time, they are compiled")
         Model.warm_up(opened.state.model.settings)
         learner = Learner(settings, folder, opened, feed)

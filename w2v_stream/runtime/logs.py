@@ -64,7 +64,7 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-def start_logging(settings: LogSettings = LogSettings()) -> None:  # noqa: B008
+def start_logging(settings: LogSettings) -> None:
     """Libraries log only warnings and errors at any level, since their debugging lines may hold passwords."""
     handler, level = logging.StreamHandler(), logging.getLevelNamesMapping()[settings.level.upper()]
     handler.addFilter(RateLimit())
