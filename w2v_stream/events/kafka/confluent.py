@@ -2,8 +2,10 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 
@@ -64,7 +66,7 @@ def _reporting() -> Iterator[None]:
 class Consumer:
     @_reporting()
     def __init__(self, brokers: Brokers, group: str) -> None:
-        self._timeout = client.REQUEST_SECONDS
+        self._timeout, self._turn = client.REQUEST_SECONDS, threading.Lock()
         options = {
             "group.id": group,
             "enable.auto.commit": False,
@@ -115,10 +117,28 @@ class Consumer:
 
     @_reporting()
     def commit(self, offsets: dict[Partition, int]) -> None:
-        _checked(self._consumer.commit(offsets=_named(offsets), asynchronous=False))
+        try:
+            _checked(self._bounded(lambda: self._consumer.commit(offsets=_named(offsets), asynchronous=False)))
+        except TimeoutError:
+            raise KafkaError("the group's coordinator does not answer", passing=True) from None
 
     def close(self) -> None:
-        self._consumer.close()
+        with suppress(TimeoutError):
+            self._bounded(self._consumer.close)
+
+    def _bounded(self, call: Callable[[], Any]) -> Any:
+        """A commit can wait for ever if its coordinator goes away. It is then left behind, and `close` follows it."""
+        outcome = Future[Any]()
+
+        def run() -> None:
+            with self._turn:
+                try:
+                    outcome.set_result(call())
+                except Exception as error:
+                    outcome.set_exception(error)
+
+        threading.Thread(target=run, name="kafka", daemon=True).start()
+        return outcome.result(2 * self._timeout)
 
     @_reporting()
     def _offsets_at(self, mark: int, partitions: Collection[Partition]) -> dict[Partition, int]:
