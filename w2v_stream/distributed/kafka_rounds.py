@@ -47,6 +47,8 @@ class KafkaRounds:
         if lost := self._held - works.keys():
             raise W2VError(f"learner {min(lost)} was lost while its offsets were held: start again from the checkpoint")
         reads = {number: work.read for number, work in works.items() if work.read}
+        for number in self._readings.keys() - reads.keys():  # records pile up behind a lost learner's last lag
+            self._readings[number] = self._readings[number]._replace(lag=None)
         for number, read in reads.items():
             self._note(number, read)
 
