@@ -155,6 +155,7 @@ def test_learning_goes_on_behind_a_pin_and_offsets_are_skipped(shop, learn, oper
     [
         (["--to", "7"], "no checkpoint fits '7': the oldest is 1"),
         (["--to", "2001-01-01T14:00"], "no checkpoint fits"),
+        (["--to", "2999-01-01T14:00"], "is in the future"),
         (["--to", "noon"], "is not a time"),
         (["--to", "1", "--skip", "events:9:0..1"], "names no partition"),
         (["--to", "1", "--skip", "events:0:0..99"], "whose last offset is 1"),
@@ -189,6 +190,7 @@ def test_orders_need_a_model_and_a_whole_checkpoint(folder, refusal):
     assert not folder.exists()
     Item2Vec().save(folder)
     assert "had learnt nothing" in refusal("pin", folder, "--to", now())
+    assert "is in the future" in refusal("pin", folder, "--to", "23:59:59.999")
     path = listed(folder)[0].path
     path.write_bytes(path.read_bytes()[:-1])
     assert "damaged" in refusal("pin", folder, "--to", 1)

@@ -86,8 +86,10 @@ def chosen(folder: Path, to: str) -> Checkpoint:
     checkpoints = checkpoints_in(folder)
     if to.isdecimal():
         fitting = [each for each in checkpoints if str(each.number) == to.lstrip("0")]
+    elif (moment := time_of(to)) > time.time():  # as 23:50 is after midnight; it would choose the newest, bad one
+        raise InputError(f"{shown(moment)} is in the future: give the day or the zone too, as 2026-03-01T14:00+01:00")
     else:
-        fitting = [each for each in checkpoints if each.about.taken_at <= time_of(to)]
+        fitting = [each for each in checkpoints if each.about.taken_at <= moment]
     if not fitting:
         oldest = f"{checkpoints[-1].number}, of {shown(checkpoints[-1].about.taken_at)}"
         raise InputError(f"no checkpoint fits {to!r}: the oldest is {oldest}, and `status` lists them all")

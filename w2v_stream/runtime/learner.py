@@ -119,7 +119,7 @@ class Learner:
         )
 
     def _look_for_orders(self) -> None:
-        if read_orders(self._folder.path).number > self._orders.number:
+        if not self._has_new_orders and read_orders(self._folder.path).number > self._orders.number:
             log.info("there are new orders")
             self._has_new_orders = True
             self.stopping.set()
