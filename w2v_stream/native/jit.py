@@ -31,6 +31,13 @@ class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheFiles
 
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Two processes that saved different signatures at once would give both the same file."""
+        from filelock import FileLock
+
+        with FileLock(Path(self.cache_path, "kernels.lock")):
+            super().save_overload(signature, compiled)
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL."""
