@@ -18,7 +18,7 @@ demo: install  ## The whole product on this machine. For example: make demo ARGS
 
 test: install
 	$(call require,redis-server promtool prometheus chromium)
-	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" $(ARGS)
+	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 3 --dist loadfile $(ARGS)
 
 test-servers: install $(SERVERS)  ## The tests on Redis 8 and Valkey. It needs micromamba, mamba or conda.
 	"$(BIN)/pytest" -m servers $(ARGS)

@@ -9,9 +9,9 @@ import pytest
 import redis
 import trustme
 
+from tests.ports import free_port
 from tests.support import RedisServer, eventually, program
 from w2v_stream.runtime.local import Child
-from w2v_stream.runtime.ports import free_port
 
 # `make test-servers` installs Redis 8 and Valkey in this folder. Tests on them have the mark `servers`.
 SERVERS = Path(os.environ.get("TEST_SERVERS", Path(__file__).parent.parent / ".servers"))

@@ -16,10 +16,10 @@ import redis
 from kafka import KafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.ports import free_port
 from w2v_stream.events.kafka.pure import options_of
 from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.runtime.local import Child, redis_server
-from w2v_stream.runtime.ports import free_port
 
 PATIENCE_SECONDS = int(
     os.environ.get("TEST_PATIENCE_SECONDS", 180)

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.deploy.containers import Image
+from tests.ports import free_port
 from w2v_stream.runtime.local import embedded_broker
-from w2v_stream.runtime.ports import free_port
 
 
 @pytest.fixture(scope="session")

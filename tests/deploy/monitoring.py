@@ -7,9 +7,9 @@ from pathlib import Path
 import httpx
 import yaml
 
+from tests.ports import free_port
 from tests.support import eventually, program
 from w2v_stream.runtime.local import Child
-from w2v_stream.runtime.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 SERVICES = ["learner", "api"]

@@ -11,9 +11,9 @@ import yaml
 
 from tests.deploy.containers import Container, bearing, mount, run, swapped, tool
 from tests.deploy.monitoring import ROOT, SERVICES, Prometheus, rules_of
+from tests.ports import free_port
 from tests.support import eventually, program
 from w2v_stream.runtime.local import Child
-from w2v_stream.runtime.ports import free_port
 from w2v_stream.storage.folder import ModelFolder
 
 pytestmark = pytest.mark.deploy

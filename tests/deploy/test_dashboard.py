@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 from tests.deploy.monitoring import DASHBOARD, SERVICES, Prometheus, rules_of, selectors_in
+from tests.ports import free_port
 from tests.support import eventually, send
 from w2v_stream.runtime.local import EMBEDDED_API_VERSION, service
-from w2v_stream.runtime.ports import free_port
 from w2v_stream.runtime.settings import KafkaSettings
 
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]

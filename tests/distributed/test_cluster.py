@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
+from tests.ports import free_port
 from tests.support import W2V_STREAM, check_metrics, eventually, item_counts, produce, send, variables_of
 from w2v_stream import Item2Vec
 from w2v_stream.events.kafka.pure import options_of
 from w2v_stream.events.kafka.writer import EventWriter
 from w2v_stream.events.simulator import Marketplace
-from w2v_stream.runtime.ports import free_port
 
 pytestmark = pytest.mark.distributed
 one_client = pytest.mark.parametrize("client", ["confluent-kafka"], indirect=True)

@@ -11,12 +11,12 @@ import httpx
 import pyarrow.parquet as pq
 import pytest
 
+from tests.ports import free_port
 from tests.support import PATIENCE_SECONDS, W2V_STREAM, eventually, program
 from w2v_stream.cli import main
 from w2v_stream.events.kafka.reader import TopicReader
 from w2v_stream.events.simulator import Marketplace
 from w2v_stream.runtime.demo import Demo
-from w2v_stream.runtime.ports import free_port
 
 
 def is_gone(group):

@@ -7,11 +7,11 @@ import pyarrow.parquet as pq
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
+from tests.ports import free_port
 from tests.support import check_metrics, eventually, item_counts, produce, send, variables_of
 from w2v_stream import Item2Vec
 from w2v_stream.events.kafka.pure import options_of
 from w2v_stream.events.simulator import Marketplace
-from w2v_stream.runtime.ports import free_port
 from w2v_stream.storage.folder import ModelFolder
 from w2v_stream.storage.redis_store import RedisStore
 
