@@ -99,6 +99,8 @@ def train(
         print(f"Learnt {stats.events:,} {what.format(stats.items)} into {printable(str(out))}")
         for role, count in left_out.items():
             print(f"Left out {count:,} {role} events, whose names `inspect` shows")
+        if stats.excess_events:
+            print(f"{stats.excess_events:,} of the events taught nothing: their sessions repeat items as a bot does")
 
 
 def _followed(batches: Iterable[B], events: int | None, bars: "Progress") -> Iterator[B]:

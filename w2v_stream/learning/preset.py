@@ -76,8 +76,7 @@ class Preset(ABC):
         self.items.restore(later.items.arrays())
         self.users.restore(later.users.arrays())
         keys = self.vocabulary.table.keys
-        if len(rows := self.vocabulary.remove(keys[self.items.is_removed(keys)])):
-            self._drop(rows)
+        self.remove(keys[self.items.is_removed(keys)])
         new = np.setdiff1d(later.vocabulary.given_keys(), self.vocabulary.given_keys())
         if len(ids := later.vocabulary.ids(later.vocabulary.table.find(new[self.items.is_listed(new)]))):
             self.update_items(Changes(ids, table_of({}, len(ids)), np.zeros(len(ids), np.bool_)))

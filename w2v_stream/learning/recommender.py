@@ -79,7 +79,7 @@ class Recommender(Preset):
 
     def stats(self) -> dict[str, Any]:
         counts = {"noise_rebuilds": self.embedding.noise.rebuilds, "predictions": self.predictions.made}
-        counts["excess_events"] = self.sessions.repeats.excess
+        counts |= {"excess_events": self.sessions.repeats.excess, "link_bytes": self._transitions.nbytes}
         return counts | self.predictions.quality(self.vocabulary.served)
 
     def _add_stretch(self, batch: Batch, start: int, stop: int) -> int:

@@ -20,6 +20,8 @@ class Stats:
     loss: float
     excess_events: int = 0
     """Events that taught nothing, since their session had repeated the item too often."""
+    link_bytes: int = 0
+    """The memory of the transitions, which unlike the rest differs from item to item."""
     noise_rebuilds: int = 0
     tree_rebuilds: int = 0
     mean_code_length: float = nan

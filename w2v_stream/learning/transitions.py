@@ -181,6 +181,10 @@ class Transitions:
         self.links = np.zeros(0, DIRECTORY), np.zeros(0, BUCKET)
         self._used = self._extent = 0
 
+    @property
+    def nbytes(self) -> int:
+        return self._used * BUCKET.itemsize
+
     def grow(self, extent: int) -> None:
         self.links, self._extent = (with_room(self.links[0], extent), self.links[1]), extent
 

@@ -43,6 +43,7 @@ def model_metrics(stats: Stats) -> Iterator[Metric]:
     listed = {"item": stats.listed_items, "user": stats.listed_users}
     yield gauge("catalogue_entries", "Items and users that the catalogues list", listed, "kind")
     yield counter("evicted_items", "Items evicted to make room", stats.evicted_items)
+    yield gauge("link_bytes", "Memory that the transitions take", stats.link_bytes)
     yield gauge("open_sessions", "Sessions that the model holds", stats.open_sessions)
     yield counter("noise_table_rebuilds", "Rebuilds of the noise alias table", stats.noise_rebuilds)
     yield counter("huffman_tree_rebuilds", "Rebuilds of the Huffman tree", stats.tree_rebuilds)
