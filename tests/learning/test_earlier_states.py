@@ -21,3 +21,11 @@ def test_a_model_knows_the_time_of_its_latest_event():
     assert model._state.model.latest_time() is None
     model.learn([{"session_id": n, "item_id": "a", "ts": 1767225600000 + n} for n in range(100)])
     assert model._state.model.latest_time() == 1767225600099
+
+
+def test_a_few_clocks_that_run_ahead_do_not_move_that_time():
+    start, day = 1767225600000, 86_400_000
+    times = [start + 1000 * n + day * (n // 250) for n in range(752)]  # it ends just after a quiet night
+    for wrong in ([], [1, times[-1] + 5 * day, times[-1] + 9000 * day]):
+        model = Item2Vec().learn([{"session_id": ts, "item_id": "a", "ts": ts} for ts in times + wrong])
+        assert model._state.model.latest_time() == times[-1]

@@ -259,8 +259,14 @@ class Sessions:
         return int(np.count_nonzero((seen > 0) & ((times == NO_TIME) | (times >= oldest))))
 
     def latest_time(self) -> int | None:
-        latest = int(self._open()["time"][self._open()["seen"] > 0].max(initial=NO_TIME))
-        return None if latest == NO_TIME else latest
+        """Where the sessions' times end. A last hundredth or less that lies far past the rest has wrong clocks."""
+        sessions = self._open()
+        times = np.sort(sessions["time"][(sessions["seen"] > 0) & (sessions["time"] != NO_TIME)])
+        if few := len(times) // 100:
+            gaps = np.diff(times)
+            if len(leaps := np.flatnonzero(gaps[-few:] > 2 * gaps[few:-few].max())):
+                return int(times[len(gaps) - few + leaps[0]])
+        return int(times[-1]) if len(times) else None
 
     def arrays(self) -> Arrays:
         return prefixed("repeats", self.repeats.arrays()) | {
