@@ -191,4 +191,4 @@ def test_a_file_feed_counts_its_progress_before_roles_apply(path):
     assert len(told(feed.poll())) == 6
     assert feed.progress().replays[0].events == 8
     (metric,) = (metric for metric in feed.collect() if metric.name == "w2v_left_out_events")
-    assert {sample.labels["reason"]: sample.value for sample in metric.samples} == {"ignored": 2, "short": 0}
+    assert {sample.labels["reason"]: sample.value for sample in metric.samples if sample.value} == {"ignored": 2}

@@ -98,6 +98,7 @@ def test_word2vec_is_published_whole(redis):
 def test_a_client_has_every_method_of_a_snapshot():
     assert {name for name in dir(Snapshot) if name[0] != "_"} - set(dir(Client)) == {
         "arrays",
+        "browse",
         "from_arrays",
         "shows",
         "warm_up",

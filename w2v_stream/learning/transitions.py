@@ -183,7 +183,7 @@ class Transitions:
 
     @property
     def nbytes(self) -> int:
-        return self._used * BUCKET.itemsize
+        return self._size() * BUCKET.itemsize
 
     def grow(self, extent: int) -> None:
         self.links, self._extent = (with_room(self.links[0], extent), self.links[1]), extent
