@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -159,4 +160,5 @@ class Service(Child):
         """The last line of a process that is expected to refuse."""
         assert self.process.wait(PATIENCE_SECONDS) != 0
         assert "Traceback" not in self.output()
-        return self.output().strip().splitlines()[-1]
+        # Ray may pass on a learner's lines after that one.
+        return [line for line in self.output().strip().splitlines() if not re.search(r"\(.*pid=\d+\)", line)][-1]
