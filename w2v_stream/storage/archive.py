@@ -3,7 +3,7 @@
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -24,8 +24,12 @@ def write(path: Path, about: object, arrays: Arrays) -> None:
     """Replace `path`, durably. The caller is its only writer."""
     manifest, parts = blocks.split(about, arrays)
     encoded = msgspec.json.encode(manifest)
+    write_durably(path, [_PREFIX.pack(_MAGIC, len(encoded), zlib.crc32(encoded)) + encoded, *parts])
+
+
+def write_durably(path: Path, parts: Iterable[bytes | memoryview]) -> None:
+    """Replace a file whole, and return once that is on the disk."""
     with replacing(path) as file:
-        file.write(_PREFIX.pack(_MAGIC, len(encoded), zlib.crc32(encoded)) + encoded)
         file.writelines(parts)
         file.flush()
         os.fsync(file.fileno())

@@ -1,6 +1,5 @@
 """What operators have told a folder's learner to do. Commands write the file, and the learner only reads it."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -41,9 +40,5 @@ def change_orders(folder: Path, **changes: Any) -> Orders:
         if (orders := replace(old, **changes)) != old:
             # By the clock, so that a running learner also notices the first orders after the file was deleted.
             orders = replace(orders, number=max(old.number + 1, time.time_ns() // 1_000_000))
-            with archive.replacing(folder / ORDERS) as file:
-                file.write(msgspec.json.encode(orders))
-                file.flush()
-                os.fsync(file.fileno())
-            archive.sync_folder(folder)
+            archive.write_durably(folder / ORDERS, [msgspec.json.encode(orders)])
     return orders
