@@ -7,8 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from w2v_stream.cli.output import printable
-from w2v_stream.errors import InputError, W2VError
+from w2v_stream.errors import InputError, W2VError, printable
 
 if TYPE_CHECKING:
     from cyclopts import App

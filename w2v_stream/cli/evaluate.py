@@ -9,9 +9,9 @@ from cyclopts import Parameter, validators
 
 from w2v_stream.cli.compare import compare_on_text
 from w2v_stream.cli.options import Columns, Config, Json, ModelFlags, given, read_events
-from w2v_stream.cli.output import print_json, print_table, printable, progress_bars
+from w2v_stream.cli.output import print_json, print_table, progress_bars
 from w2v_stream.cli.score import QuestionFlags, with_files
-from w2v_stream.errors import InputError
+from w2v_stream.errors import InputError, printable
 from w2v_stream.evaluation.settings import ReplaySettings
 from w2v_stream.runtime.settings import load_settings
 

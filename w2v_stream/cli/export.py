@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from w2v_stream.cli.options import Json, read_snapshot
-from w2v_stream.cli.output import print_json, printable
-from w2v_stream.errors import InputError
+from w2v_stream.cli.output import print_json
+from w2v_stream.errors import InputError, printable
 from w2v_stream.storage.exchange import SUFFIXES, Format
 
 

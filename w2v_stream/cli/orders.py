@@ -11,8 +11,7 @@ from cyclopts import Parameter
 from filelock import FileLock, Timeout
 
 from w2v_stream.cli.options import Config
-from w2v_stream.cli.output import printable
-from w2v_stream.errors import InputError, StorageError
+from w2v_stream.errors import InputError, StorageError, printable
 from w2v_stream.runtime.settings import load_settings
 from w2v_stream.storage import archive
 from w2v_stream.storage.blocks import Manifest

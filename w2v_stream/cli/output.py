@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from w2v_stream.errors import printable as printable
+from w2v_stream.errors import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from w2v_stream.cli.output import printable
-from w2v_stream.errors import InputError
+from w2v_stream.errors import InputError, printable
 
 
 def sample(

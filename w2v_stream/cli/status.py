@@ -7,9 +7,9 @@ from typing import Any
 
 from w2v_stream.cli.options import Config, Json
 from w2v_stream.cli.orders import checkpoints_in, shown
-from w2v_stream.cli.output import print_json, print_table, printable
+from w2v_stream.cli.output import print_json, print_table
 from w2v_stream.cli.services import Name, Redis
-from w2v_stream.errors import InputError
+from w2v_stream.errors import InputError, printable
 from w2v_stream.runtime.settings import load_settings
 from w2v_stream.storage.checkpoints import Checkpoint, held, listed
 from w2v_stream.storage.orders import read_orders

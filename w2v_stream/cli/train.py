@@ -17,9 +17,9 @@ from w2v_stream.cli.options import (
     read_catalogues,
     read_text_or_events,
 )
-from w2v_stream.cli.output import print_json, printable, progress_bars
+from w2v_stream.cli.output import print_json, progress_bars
 from w2v_stream.cli.services import Learners, Ray
-from w2v_stream.errors import InputError
+from w2v_stream.errors import InputError, printable
 from w2v_stream.runtime.settings import load_settings
 
 if TYPE_CHECKING:
